@@ -1,0 +1,154 @@
+"""What differs between the host and an accelerator.
+
+The kernel is written once, in the operators that NumPy arrays and tensors share. On the host it
+runs on NumPy views of the tensors' memory, in cache-sized blocks spread over threads. On an
+accelerator it runs on the tensors themselves, in large blocks.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Array: TypeAlias = Any  # a NumPy array on the host, a tensor on an accelerator
+T = TypeVar("T")
+R = TypeVar("R")
+
+CPU = torch.device("cpu")
+HOSTS = (CPU,)
+HOST_BLOCK = 1 << 17
+DEVICE_BLOCK = 1 << 24
+
+
+def on_host(device: torch.device) -> bool:
+    return device in HOSTS
+
+
+def block_size(device: torch.device) -> int:
+    return HOST_BLOCK if on_host(device) else DEVICE_BLOCK
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def counting_device(device: torch.device) -> torch.device:
+    """Where samples that live on `device` are counted: MPS lacks the float64 that sums need."""
+    return CPU if device.type == "mps" else device
+
+
+def move(tensor: Tensor, device: torch.device) -> Tensor:
+    """`tensor` on `device`, rounded only where the device has no float64."""
+    if tensor.device == device:
+        return tensor
+    return tensor.to(device, widest_float(device) if tensor.dtype == torch.float64 else None)
+
+
+def scalar(value: float, device: torch.device) -> Tensor:
+    return torch.scalar_tensor(value, dtype=widest_float(device), device=device)
+
+
+def to_array(tensor: Tensor) -> Array:
+    """The tensor's values, with 16-bit floats widened to float32."""
+    if tensor.dtype in (torch.bfloat16, torch.float16):
+        tensor = tensor.float()
+    return tensor.numpy() if on_host(tensor.device) else tensor
+
+
+def to_tensor(array: Array) -> Tensor:
+    return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+
+
+def namespace(array: Array) -> Any:
+    return np if isinstance(array, np.ndarray) else torch
+
+
+def empty(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """An unwritten tensor. NumPy asks for huge pages, which are several times faster to fill."""
+    if on_host(device) and size > HOST_BLOCK:
+        return torch.from_numpy(np.empty(size, f"i{dtype.itemsize}")).view(dtype)
+    return torch.empty(size, dtype=dtype, device=device)
+
+
+def join(tensors: Sequence[Tensor]) -> Tensor:
+    """A fresh tensor that holds these flat tensors of one dtype, end to end."""
+    # As bytes, because autocast would convert floats and NumPy has no bfloat16.
+    parts = [to_array(tensor.view(torch.uint8)) for tensor in tensors]
+    return to_tensor(namespace(parts[0]).concatenate(parts)).view(tensors[0].dtype)
+
+
+def copy(tensor: Tensor) -> Tensor:
+    return tensor.clone() if tensor.numel() <= 1 << 15 else join([tensor])
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    return array.astype(dtype, copy=False) if isinstance(array, np.ndarray) else array.to(dtype)
+
+
+def is_float(array: Array) -> bool:
+    return array.dtype.kind == "f" if isinstance(array, np.ndarray) else array.is_floating_point()
+
+
+def nonzero(mask: Array) -> Array:
+    return mask.nonzero()[0] if isinstance(mask, np.ndarray) else mask.nonzero()[:, 0]
+
+
+def running_sum(values: Array) -> Array:
+    """0, then the cumulative sums: float64 for floats and int64 for the rest."""
+    xp = namespace(values)
+    dtype = xp.float64 if is_float(values) else xp.int64
+    sums = xp.empty(len(values) + 1, dtype=dtype, device=values.device)
+    sums[:1] = 0
+    sums[1:] = values
+    if xp is np and dtype is np.int64:
+        np.add.accumulate(sums, out=sums)
+    else:  # On floats, torch's loop is faster than NumPy's on the host too.
+        to_tensor(sums).cumsum_(0)
+    return sums
+
+
+def segment_sums(values: Array, edges: Array) -> Array:
+    """The sum of `values[edges[i] : edges[i + 1]]` for each i, where no segment is empty."""
+    if isinstance(values, np.ndarray):
+        return np.add.reduceat(values, edges[:-1])
+    if is_float(values):  # Differences of a running sum would lose small weights.
+        return torch.segment_reduce(values, "sum", offsets=edges)
+    return running_sum(values).take(edges).diff()
+
+
+def dot(*factors: Array) -> Any:
+    """The sum of the factors' elementwise product, as a Python number."""
+    if isinstance(factors[0], np.ndarray):
+        return np.einsum(",".join("i" * len(factors)), *factors).item()
+    return reduce(operator.mul, factors).sum().item()
+
+
+def exact_dot(*factors: Array, bound: int) -> int:
+    """`dot` of int64 arrays without overflow, where its terms' magnitudes sum to <= `bound`."""
+    if bound < 2**63:
+        return dot(*factors)
+    if bound < 2**100:
+        # int64 arithmetic wraps, so it has the low 64 bits right. float64 has the high ones.
+        estimate = int(dot(*(cast(f, namespace(f).float64) for f in factors)))
+        return estimate + (dot(*factors) - estimate + 2**63) % 2**64 - 2**63
+    return sum(map(math.prod, zip(*(f.tolist() for f in factors), strict=True)))
+
+
+def thread_count(rows: int, device: torch.device) -> int:
+    """How many threads `rows` samples keep busy, within what the user allows torch."""
+    if rows < 4 * HOST_BLOCK or not on_host(device):
+        return 1
+    return min(torch.get_num_threads(), rows // (2 * HOST_BLOCK))
+
+
+def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+    if threads == 1 or len(items) == 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,191 @@
+"""From a user's batch to `Samples`, with every check on its shapes and values."""
+
+import math
+from collections.abc import Iterator
+from enum import Enum
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from . import _arrays
+from ._arrays import CPU, Array, is_float, move, namespace, to_array
+from ._options import Options
+from ._samples import ABSENT, Samples
+from ._tensors import Values, as_tensor
+
+
+class Fault(Enum):
+    """An error in a batch's values. Checkpoints store flags in this order."""
+
+    NAN_SCORE = (
+        "preds must not hold NaN, but got {}. Check the model's output for an overflow, or give "
+        "those samples the label ignore_index."
+    )
+    ROUNDED_SCORE = (
+        "Integer preds are read as float64, but got {}, which that would round. Subtract an "
+        "offset, or convert them yourself if rounding is acceptable."
+    )
+    OFF_GRID_SCORE = (
+        "An int for thresholds is a grid on [0, 1], but preds holds {}. Pass probabilities, "
+        "such as logits.sigmoid(), list the thresholds in the scores' units, or leave thresholds "
+        "at None for the exact curve."
+    )
+    LABEL = (
+        "target must hold only the labels 0 and 1, but got {}. Set pos_label to name the positive "
+        "class, or ignore_index to leave a label out."
+    )
+    FRACTIONAL_LABEL = "target must hold whole numbers, but got {}. Turn soft labels into classes."
+    WEIGHT = "sample_weight must be finite and >= 0, but got {}. Weight 0 leaves a sample out."
+
+    def message(self, value: object = "an invalid value") -> str:
+        return self.value.format(value)
+
+
+class Batch(NamedTuple):
+    """Tensors of one shape, on one device, whose values nobody has looked at yet."""
+
+    preds: Tensor
+    target: Tensor
+    weights: Tensor | None
+
+
+def align(
+    preds: Values, target: Values, sample_weight: Values | None, device: torch.device = CPU
+) -> Batch:
+    """Check types and shapes. Lists and arrays follow the tensors given, or go to `device`."""
+    if isinstance(preds, Tensor):
+        device = preds.device
+    elif isinstance(target, Tensor):
+        device = target.device
+    scores = move(as_tensor("preds", preds), device)
+    labels = move(as_tensor("target", target), device)
+    if scores.shape != labels.shape:
+        if _squeezed(scores) != _squeezed(labels):
+            raise ValueError(_shape_message(scores, labels))
+        scores = scores.reshape(labels.shape)
+    if sample_weight is None:
+        return Batch(scores, labels, None)
+
+    weights = move(as_tensor("sample_weight", sample_weight), device)
+    if _squeezed(weights) == _squeezed(labels):
+        return Batch(scores, labels, weights.reshape(labels.shape))
+    if labels.ndim and _squeezed(weights) == [n for n in labels.shape[:1] if n != 1]:
+        per_row = weights.reshape(len(labels), *[1] * (labels.ndim - 1))
+        return Batch(scores, labels, per_row.expand(labels.shape))
+    raise ValueError(
+        f"sample_weight has shape {tuple(weights.shape)} but target has shape "
+        f"{tuple(labels.shape)}. Pass one weight per sample, or one per leading row."
+    )
+
+
+def _squeezed(tensor: Tensor) -> list[int]:
+    return [n for n in tensor.shape if n != 1]
+
+
+def _shape_message(preds: Tensor, target: Tensor) -> str:
+    shapes = f"preds has shape {tuple(preds.shape)} but target has shape {tuple(target.shape)}."
+    if 2 in preds.shape[1:] and preds.numel() == 2 * target.numel():
+        return (
+            f"{shapes} For a two-class head, pass the positive class's score, such as the "
+            "positive column probs[:, 1], or logits[:, 1] - logits[:, 0]."
+        )
+    return f"{shapes} Pass one score per label, in the same layout."
+
+
+def read(batch: Batch, options: Options) -> Samples:
+    """The batch's samples, which may share its memory. A bad value raises `ValueError`."""
+    samples, target, given = _flatten(batch)
+
+    def read_piece(piece: tuple[Samples, Tensor, Tensor]) -> None:
+        for fault, values, wrong in _label(*piece, options):
+            if namespace(wrong).count_nonzero(wrong):
+                raise ValueError(fault.message(values[wrong][0].item()))
+
+    device = target.device
+    size = _arrays.block_size(device)
+    if samples.rows <= size:
+        read_piece((samples, target, given))
+    else:
+        pieces = list(zip(samples.pieces(size), target.split(size), given.split(size), strict=True))
+        _arrays.map_threads(read_piece, pieces, _arrays.thread_count(samples.rows, device))
+    return samples
+
+
+def read_without_waiting(batch: Batch, options: Options) -> tuple[Samples, Tensor | None]:
+    """The batch's samples and a flag per `Fault`. A batch with a fault comes back all absent."""
+    samples, target, given = _flatten(batch)
+    found = {fault: wrong.any() for fault, _, wrong in _label(samples, target, given, options)}
+    if not found:
+        return samples, None
+    clear = target.new_zeros((), dtype=torch.bool)
+    flags = torch.stack([found.get(fault, clear) for fault in Fault])
+    samples.labels.masked_fill_(flags.any(), ABSENT)
+    return samples, flags
+
+
+def _flatten(batch: Batch) -> tuple[Samples, Tensor, Tensor]:
+    """Samples whose labels are still to be written, the flat target, and the scores as given."""
+    given, target = batch.preds.ravel(), batch.target.ravel()
+    device = given.device
+    scores = given if given.is_floating_point() else given.to(_arrays.widest_float(device))
+    if batch.weights is None:
+        weights = given.new_empty(0, dtype=torch.float32)
+    else:
+        fits_float32 = batch.weights.element_size() <= 2 or batch.weights.dtype == torch.float32
+        dtype = torch.float32 if fits_float32 else _arrays.widest_float(device)
+        weights = batch.weights.to(dtype).ravel()
+    labels = _arrays.empty(given.numel(), torch.uint8, device)
+    return Samples(scores, labels, weights), target, given
+
+
+def _label(
+    samples: Samples, target: Tensor, given: Tensor, options: Options
+) -> Iterator[tuple[Fault, Array, Array]]:
+    """Write `samples.labels`, then yield each check's fault, its values and where it fails."""
+    classes, labels = to_array(target), to_array(samples.labels)
+    weights = to_array(samples.weights) if samples.weighted else None
+    positive = _equals(classes, 1 if options.pos_label is None else options.pos_label)
+    absent = None if options.ignore_index is None else _equals(classes, options.ignore_index)
+    if weights is not None:
+        absent = weights == 0 if absent is None else absent | (weights == 0)
+
+    xp = namespace(labels)
+    if absent is None:
+        labels[:] = positive.view(xp.uint8)
+    else:
+        labels[:] = (positive & ~absent).view(xp.uint8) + absent.view(xp.uint8) * ABSENT
+    if not options.validate_args:
+        return
+
+    scores = to_array(samples.scores)
+    checks = [(Fault.NAN_SCORE, scores, scores != scores)]
+    if not given.is_floating_point():
+        checks = [(Fault.ROUNDED_SCORE, to_array(given), _rounded(given, samples.scores))]
+    if options.grid is not None and options.grid.even:
+        checks.append((Fault.OFF_GRID_SCORE, scores, (scores < 0) | (scores > 1)))
+    if options.pos_label is None:
+        checks.append((Fault.LABEL, classes, (classes != 0) ^ positive))
+    elif is_float(classes):
+        whole = xp.isfinite(classes) & (xp.floor(classes) == classes)
+        checks.append((Fault.FRACTIONAL_LABEL, classes, ~whole))
+    if weights is not None:
+        checks.append((Fault.WEIGHT, weights, ~((weights >= 0) & (weights < math.inf))))
+    for fault, values, wrong in checks:
+        yield fault, values, wrong if absent is None else wrong & ~absent
+
+
+def _equals(classes: Array, label: int) -> Array:
+    if isinstance(classes, Tensor) and not is_float(classes) and classes.dtype != torch.bool:
+        # torch would wrap the label around, so that a uint8 255 equals -1.
+        limits = torch.iinfo(classes.dtype)
+        if not limits.min <= label <= limits.max:
+            return torch.zeros_like(classes, dtype=torch.bool)
+    return classes == label
+
+
+def _rounded(integers: Tensor, floats: Tensor) -> Array:
+    changed = floats.to(integers.dtype) != integers
+    if integers.dtype != torch.bool:  # Some hardware saturates on the way back, hiding the change.
+        changed |= floats >= float(torch.iinfo(integers.dtype).max + 1)
+    return to_array(changed)
