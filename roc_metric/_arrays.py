@@ -7,6 +7,7 @@ accelerator it runs on the tensors themselves, in large blocks.
 
 import math
 import operator
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
@@ -150,5 +151,17 @@ def thread_count(rows: int, device: torch.device) -> int:
 def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     if threads == 1 or len(items) == 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+    results: list[Any] = [None] * len(items)
+    queue = deque([*range(len(items)), *[None] * threads])
+
+    def work() -> None:
+        while (i := queue.popleft()) is not None:
+            results[i] = function(items[i])
+
+    # The caller works too. Waking it for each result would cost the others the GIL.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+    return results

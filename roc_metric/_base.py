@@ -32,9 +32,13 @@ FORMAT_VERSION = 1
 class Watcher(Protocol):
     """A loop's say in a metric's updates: which epoch they belong to, and which rows are real."""
 
-    quiet: bool  # whether an undefined result is to pass without a word
+    @property
+    def quiet(self) -> bool:
+        """Whether an undefined result is to pass without a word."""
 
     def before_update(self, metric: "StateMetric") -> None: ...
+
+    def before_reset(self, metric: "StateMetric") -> None: ...
 
     def trim(self, metric: "StateMetric", batch: Batch) -> Batch: ...
 
@@ -141,6 +145,8 @@ class StateMetric(Metric):
 
     def reset(self) -> None:
         """Forget all samples."""
+        if self._watcher is not None:
+            self._watcher.before_reset(self)
         self._store(self._empty)  # The inherited method empties the lists in place.
         super().reset()
 
@@ -285,7 +291,7 @@ class StateMetric(Metric):
             destination[prefix + "options"] = str(self._options)
         return destination
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         """Check the format and options. The inherited method aliases its input, too."""
         keys = "format_version", "options", *self._names
         saved = {key: state_dict.pop(prefix + key) for key in keys if prefix + key in state_dict}

@@ -74,10 +74,10 @@ def _estimate_distinct(chunks: Sequence[Samples], rows: int) -> float:
     """
     random = np.random.default_rng(0)
     drawn = []
-    for scores, labels, _ in chunks:
-        count = math.ceil(16 * len(scores) / math.sqrt(rows))
-        index = torch.from_numpy(random.integers(len(scores), size=count)).to(scores.device)
-        drawn.append((scores[index], labels[index]))
+    for chunk in chunks:
+        count = math.ceil(16 * chunk.rows / math.sqrt(rows))
+        index = torch.from_numpy(random.integers(chunk.rows, size=count)).to(chunk.scores.device)
+        drawn.append((chunk.scores[index], chunk.labels[index]))
     scores, labels = (
         np.concatenate([part.cpu().double().numpy() for part in column])
         for column in zip(*drawn, strict=True)

@@ -132,7 +132,7 @@ def compare(a: Samples, b: Samples, level: float, mode: Undefined) -> AUROCCompa
     """The paired test of two sets of scores for the same samples."""
     device = a.scores.device
     _sort.check_size(a.rows, device)
-    a, b = (Samples(*(c.to(_arrays.counting_device(device)) for c in s)) for s in (a, b))
+    a, b = (samples.to(_arrays.counting_device(device)) for samples in (a, b))
     labels = to_array(a.labels)
     xp = namespace(labels)
     classes = [_arrays.nonzero(labels == label) for label in (1, 0)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
@@ -124,42 +124,44 @@ def _address(
 
 
 def _deliver(parcels: list[list[list[Run]]], dtypes: Dtypes, ranks: Ranks) -> Table:
+    """Exchange the parcels, letting go of each once it is sent, and sort what arrives."""
     device = _arrays.counting_device(ranks.device)
-    world = len(parcels[0])
     sent = [[sum(len(run.keys) for run in pieces) for pieces in parcel] for parcel in parcels]
-    ones = [len(parcels)] * world
-    sizes = torch.tensor(sent, device=device).T.ravel()
-    received = ranks.all_to_all(sizes, ones, ones).view(world, -1).T.tolist()
+    each = [len(parcels)] * len(sent[0])
+    sizes = ranks.all_to_all(torch.tensor(sent, device=device).T.ravel(), each, each)
+    received = sizes.view(len(each), -1).T.tolist()
 
     def check_room() -> list[bool]:
         _sort.check_size(sum(map(sum, received)), ranks.device)
         return [any(counts) for counts in sent]
 
     in_use = [any(flags) for flags in zip(*ranks.share(check_room), strict=True)]
-    key_dtype = torch.int64 if dtypes.scores == torch.float64 else torch.int32
-    arrived: list[tuple[bool, Run]] = []
-    for i in range(len(parcels)):
-        runs = [run for pieces in parcels.pop(0) for run in pieces]
-        if not in_use[i]:
-            continue
-        negative, weighted = divmod(i, 2)
-        columns = []
-        for column, dtype in enumerate((key_dtype, dtypes.weights)[: 1 + weighted]):
-            data = _arrays.empty(sum(sent[i]), dtype, device)
-            out = to_array(data)
-            for run, stop in zip(runs, accumulate(len(run.keys) for run in runs), strict=True):
-                out[stop - len(run.keys) : stop] = run[column]
-            columns.append(to_array(ranks.all_to_all(data, sent[i], received[i])))
-        if any(received[i]):
-            arrived.append((bool(negative), Run(*columns)))
-
     sides: tuple[list[Run], list[Run]] = ([], [])
+    for i, (negative, weighted) in enumerate(product(_keys.SIDES, (False, True))):
+        if in_use[i]:
+            columns = [_keys.key_dtype(dtypes.scores), dtypes.weights][: 1 + weighted]
+            data = _contents(parcels[i], columns, device)
+            data = [ranks.all_to_all(column, sent[i], received[i]) for column in data]
+            if any(received[i]):
+                sides[negative].append(Run(*map(to_array, data)))
 
     def sort_arrivals() -> None:
-        for (negative, _), run in zip(
-            arrived, _sort.sort_runs([r for _, r in arrived]), strict=True
-        ):
-            sides[negative].append(run)
+        for runs in sides:
+            runs[:] = _sort.sort_runs(runs)
 
     ranks.share(sort_arrivals)
     return _counts.tabulate(Sorted(sides, dtypes, ranks.device))
+
+
+def _contents(
+    parcel: list[list[Run]], dtypes: list[torch.dtype], device: torch.device
+) -> list[Tensor]:
+    """Empty a parcel into one tensor per column."""
+    runs = [run for pieces in parcel for run in pieces]
+    parcel.clear()
+    starts = list(accumulate((len(run.keys) for run in runs), initial=0))
+    columns = [_arrays.empty(starts[-1], dtype, device) for dtype in dtypes]
+    whole = Run(*map(to_array, columns))
+    for start, run in zip(starts, runs, strict=False):
+        whole.write(start, run)
+    return columns

@@ -5,6 +5,8 @@ the label in the lowest bit, so keys compare only within one *side*: the scores 
 Within a side, ascending keys are descending scores. Dropping the sign makes -0.0 tie with 0.0.
 """
 
+import torch
+
 from ._arrays import Array, namespace
 
 SIDES = (False, True)  # whether the scores are negative, from high scores to low
@@ -19,11 +21,22 @@ def _flip(array: Array, negative: bool) -> int:
     return _sign_bit(array) if negative else ~_sign_bit(array) - 1
 
 
-def pack(scores: Array, labels: Array, negative: bool, out: Array) -> None:
-    """Write the keys of float32 or float64 scores, all of one side, to `out`."""
-    namespace(scores).bitwise_left_shift(scores.view(out.dtype), 1, out=out)
-    out ^= _flip(out, negative)
-    out |= labels
+def key_dtype(score_dtype: torch.dtype | None) -> torch.dtype:
+    return torch.int64 if score_dtype == torch.float64 else torch.int32
+
+
+def pack(scores: Array, labels: Array) -> Array:
+    """The magnitudes of float32 or float64 scores, each above its label."""
+    xp = namespace(scores)
+    packed = scores.view(xp.int32 if scores.itemsize == 4 else xp.int64) << 1
+    packed |= labels
+    return packed
+
+
+def orient(packed: Array, negative: bool) -> Array:
+    """Turn what `pack` gave for one side into keys, in place."""
+    packed ^= _flip(packed, negative)
+    return packed
 
 
 def scores_of(keys: Array, negative: bool) -> Array:

@@ -58,8 +58,10 @@ class Ranks:
 
     def prefer(self, device_types: set[str]) -> None:
         """Send from the accelerator if all data is there and the group has a backend for it."""
-        if len(device_types) == 1 and self._backends.get(*device_types, "gloo") != "gloo":
-            self.wire = self._on(*device_types)
+        if len(device_types) == 1:
+            (device_type,) = device_types
+            if self._backends.get(device_type, "gloo") != "gloo":
+                self.wire = self._on(device_type)
 
     def share(self, work: Callable[[], T]) -> list[T]:
         """What `work` returns on each rank. If it raises on any rank, this raises on all."""

@@ -26,6 +26,9 @@ class Samples(NamedTuple):
     def weighted(self) -> bool:
         return self.weights.numel() > 0
 
+    def to(self, device: torch.device) -> "Samples":
+        return Samples(*(column.to(device) for column in self))
+
     def pieces(self, size: int) -> list["Samples"]:
         """Consecutive views of at most `size` rows."""
         if self.rows <= size:

@@ -1,7 +1,7 @@
 """From samples to sorted runs of keys. This is where the time goes."""
 
+import threading
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ class Run(NamedTuple):
     def slice(self, start: int, stop: int) -> "Run":
         weights = None if self.weights is None else self.weights[start:stop]
         return Run(self.keys[start:stop], weights)
+
+    def write(self, start: int, rows: "Run") -> None:
+        self.keys[start : start + len(rows.keys)] = rows.keys
+        if self.weights is not None:
+            self.weights[start : start + len(rows.keys)] = rows.weights
 
 
 class Sorted(NamedTuple):
@@ -52,11 +57,13 @@ def check_size(rows: int, device: torch.device) -> None:
 
 def sort(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device) -> Sorted:
     """Sort the samples that are present, from high scores to low."""
-    check_size(sum(chunk.rows for chunk in chunks), device)
-    if _arrays.counting_device(device) != device:
-        chunks = [Samples(*(column.cpu() for column in chunk)) for chunk in chunks]
-    plain = [chunk for chunk in chunks if not chunk.weighted]
-    weighted = [chunk for chunk in chunks if chunk.weighted]
+    if not _arrays.on_host(device):
+        check_size(sum(chunk.rows for chunk in chunks), device)
+        chunks = [chunk.to(_arrays.counting_device(device)) for chunk in chunks]
+    plain: list[Samples] = []
+    weighted: list[Samples] = []
+    for chunk in chunks:
+        (weighted if chunk.weighted else plain).append(chunk)
     if plain and _has_few_patterns(plain, dtypes):
         plain, weighted = [], [*weighted, _count_patterns(plain)]
 
@@ -72,52 +79,55 @@ def pack(chunks: Sequence[Samples], dtypes: Dtypes) -> dict[bool, Run]:
     """Unsorted keys for each side that has samples. All chunks have weights, or none."""
     device = chunks[0].scores.device
     pieces = [piece for chunk in chunks for piece in chunk.pieces(_arrays.block_size(device))]
-    threads = _arrays.thread_count(sum(chunk.rows for chunk in chunks), device)
-    wide = dtypes.scores == torch.float64
+    if len(pieces) == 1:
+        return _pack_piece(pieces[0], dtypes)
 
-    # Sizing the sides first lets each piece write its keys straight to their place.
-    sizes = map_threads(_side_sizes, pieces, threads)
-    starts = [list(accumulate(side, initial=0)) for side in zip(*sizes, strict=True)]
+    # One buffer, which the high side fills from the front and the low side from the back.
+    rows, weighted = sum(chunk.rows for chunk in chunks), chunks[0].weighted
+    buffer = Run(
+        to_array(_arrays.empty(rows, _keys.key_dtype(dtypes.scores), device)),
+        to_array(_arrays.empty(rows, dtypes.weights, device)) if weighted else None,
+    )
+    filled, lock = [0, 0], threading.Lock()
+
+    def place(piece: Samples) -> None:
+        for negative, run in _pack_piece(piece, dtypes).items():
+            with lock:
+                filled[negative] += len(run.keys)
+                start = rows - filled[negative] if negative else filled[negative] - len(run.keys)
+            buffer.write(start, run)
+
+    # Threads would shuffle the order in which weights are summed, and so their last bits.
+    map_threads(place, pieces, 1 if weighted else _arrays.thread_count(rows, device))
+    sides = buffer.slice(0, filled[False]), buffer.slice(rows - filled[True], rows)
+    return {negative: sides[negative] for negative in _keys.SIDES if filled[negative]}
+
+
+def _pack_piece(piece: Samples, dtypes: Dtypes) -> dict[bool, Run]:
+    scores, labels = to_array(piece.scores), to_array(piece.labels)
+    xp = namespace(scores)
+    if dtypes.scores == torch.float64:
+        scores = cast(scores, xp.float64)
+    weights = to_array(piece.weights.to(dtypes.weights)) if piece.weighted else None
+    keys, low, absent = _keys.pack(scores, labels), scores < 0, labels == ABSENT
+
+    some_absent, lows = xp.count_nonzero(absent), int(xp.count_nonzero(low))
+    if not some_absent and lows in (0, len(keys)) and len(keys):
+        return {bool(lows): Run(_keys.orient(keys, bool(lows)), weights)}
     runs = {}
-    for negative in _keys.SIDES:
-        if rows := starts[negative][-1]:
-            keys = to_array(_arrays.empty(rows, torch.int64 if wide else torch.int32, device))
-            weights = _arrays.empty(rows, dtypes.weights, device) if chunks[0].weighted else None
-            runs[negative] = Run(keys, None if weights is None else to_array(weights))
-
-    def pack_piece(i: int) -> None:
-        piece = pieces[i]
-        columns = [to_array(column) for column in piece[: 2 + piece.weighted]]
-        if wide:
-            columns[0] = cast(columns[0], namespace(columns[0]).float64)
-        for negative, run in runs.items():
-            chosen = columns
-            if sizes[i][negative] < piece.rows:
-                index = nonzero(((columns[0] < 0) == negative) & (columns[1] != ABSENT))
-                chosen = [column.take(index) for column in columns]
-            out = run.slice(starts[negative][i], starts[negative][i + 1])
-            _keys.pack(chosen[0], chosen[1], negative, out.keys)
-            if out.weights is not None:
-                out.weights[:] = chosen[2]
-
-    map_threads(pack_piece, range(len(pieces)), threads)
+    for negative, mask in zip(_keys.SIDES, (~low, low), strict=True):
+        if len(rows := nonzero(mask & ~absent if some_absent else mask)):
+            side = _keys.orient(keys.take(rows), negative)
+            runs[negative] = Run(side, None if weights is None else weights.take(rows))
     return runs
 
 
-def _side_sizes(piece: Samples) -> tuple[int, int]:
-    present = to_array(piece.labels) != ABSENT
-    count = namespace(present).count_nonzero
-    negative = int(count((to_array(piece.scores) < 0) & present))
-    return int(count(present)) - negative, negative
-
-
 def sort_runs(runs: list[Run]) -> list[Run]:
-    """Sort each run by key. The runs' memory may be reused."""
+    """Sort each run by key. The keys' memory may be reused."""
     if runs and not isinstance(runs[0].keys, np.ndarray):
         return [_sort_on_device(run) for run in runs]
-    threads = _arrays.thread_count(sum(len(run.keys) for run in runs), _arrays.CPU)
-    _sort_in_place([run.keys for run in runs if run.weights is None], threads)
-    return [run if run.weights is None else _sort_with_weights(*run, threads) for run in runs]
+    _sort_in_place([keys for keys, weights in runs if weights is None])
+    return [Run(k) if weights is None else _sort_with_weights(k, weights) for k, weights in runs]
 
 
 def _sort_on_device(run: Run) -> Run:
@@ -127,53 +137,58 @@ def _sort_on_device(run: Run) -> Run:
     return Run(keys, run.weights[order])
 
 
-def _sort_in_place(arrays: list[np.ndarray], threads: int) -> None:
+def _sort_in_place(arrays: list[np.ndarray]) -> None:
     """NumPy's vectorised sort, on parts that are first partitioned to one per thread."""
-
-    def halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
-        part, share = job
-        if share == 1:
-            return [job]
-        cut = len(part) * (share // 2) // share
-        part.partition(cut)
-        return [(part[:cut], share // 2), (part[cut:], share - share // 2)]
-
+    threads = _arrays.thread_count(sum(map(len, arrays)), _arrays.CPU)
     if threads > 1:
         jobs = [(array, _arrays.thread_count(len(array), _arrays.CPU)) for array in arrays]
         while any(share > 1 for _, share in jobs):
-            jobs = [job for halves in map_threads(halve, jobs, threads) for job in halves]
+            jobs = [job for halves in map_threads(_halve, jobs, threads) for job in halves]
         arrays = sorted((part for part, _ in jobs), key=len, reverse=True)
     map_threads(np.ndarray.sort, arrays, threads)
 
 
-def _sort_with_weights(keys: np.ndarray, weights: np.ndarray, threads: int) -> Run:
-    """Carry each row's position in the low bits of a 64-bit key: several times `argsort`'s pace."""
-    bits = len(keys).bit_length()
-    tagged = np.empty(len(keys), np.int64)
-    out = Run(np.empty_like(keys), np.empty_like(weights))
-    blocks = [slice(i, i + _arrays.HOST_BLOCK) for i in range(0, len(keys), _arrays.HOST_BLOCK)]
-    roomy = keys.itemsize == 4 and bits <= 32
+def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
+    """Partition an array between the two halves of the threads that it has."""
+    array, threads = job
+    # A heavy tie makes `partition` many times slower than a whole sort, which it makes faster.
+    probe = np.sort(array[:: len(array) // 509 | 1])
+    if threads == 1 or (probe[32:] == probe[:-32]).any():
+        return [(array, 1)]
+    cut = len(array) * (threads // 2) // threads
+    array.partition(cut)
+    return [(array[:cut], threads // 2), (array[cut:], threads - threads // 2)]
 
-    def tag(block: slice) -> None:
-        high = keys[block].astype(np.int64)
+
+def _sort_with_weights(keys: np.ndarray, weights: np.ndarray) -> Run:
+    """Carry each row's position in the low bits of a 64-bit key: several times `argsort`'s pace."""
+    bits, size = len(keys).bit_length(), _arrays.HOST_BLOCK
+    roomy = keys.itemsize == 4 and bits <= 32
+    tagged = np.empty(len(keys), np.int64)
+    sorted_keys, sorted_weights = np.empty_like(keys), np.empty_like(weights)
+
+    def tag(start: int) -> None:
+        high = keys[start : start + size].astype(np.int64)
         if not roomy:  # Give up the lowest bits of the score, but keep the label.
             high = _keys.without_labels(high << (64 - 8 * keys.itemsize) >> bits) | (high & 1)
         high <<= bits
-        np.bitwise_or(high, np.arange(block.start, block.start + len(high)), out=tagged[block])
+        np.bitwise_or(high, np.arange(start, start + len(high)), out=tagged[start : start + size])
 
-    def gather(block: slice) -> None:
+    def gather(start: int) -> None:
+        block = slice(start, start + size)
         index = tagged[block] & ((1 << bits) - 1)
-        out.keys[block] = tagged[block] >> bits if roomy else keys.take(index)
-        out.weights[block] = weights.take(index)  # type: ignore[index]
+        sorted_keys[block] = tagged[block] >> bits if roomy else keys.take(index)
+        sorted_weights[block] = weights.take(index)
 
-    map_threads(tag, blocks, threads)
-    _sort_in_place([tagged], threads)
-    map_threads(gather, blocks, threads)
-    if roomy:
-        return out
+    starts, threads = range(0, len(keys), size), _arrays.thread_count(len(keys), _arrays.CPU)
+    map_threads(tag, starts, threads)
+    _sort_in_place([tagged])
+    map_threads(gather, starts, threads)
+    if roomy or not (sorted_keys[1:] < sorted_keys[:-1]).any():
+        return Run(sorted_keys, sorted_weights)
     # Only scores that differ in just the bits given up are out of order. Timsort is quick on that.
-    order = out.keys.argsort(kind="stable")
-    return Run(out.keys.take(order), out.weights.take(order))  # type: ignore[union-attr]
+    order = sorted_keys.argsort(kind="stable")
+    return Run(sorted_keys.take(order), sorted_weights.take(order))
 
 
 def _has_few_patterns(chunks: Sequence[Samples], dtypes: Dtypes) -> bool:

@@ -1,9 +1,10 @@
 """The metric classes, which accumulate over batches and ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from torch import Tensor
+from torch import Tensor, nn
+from torchmetrics import Metric, MetricTracker
 
 from . import _delong, _results
 from ._base import StateMetric
@@ -128,5 +129,16 @@ class BinaryAUROC(ROCMetric):
         self, val: Tensor | Sequence[Tensor] | None = None, ax: "Axes | None" = None
     ) -> "tuple[Figure, Axes]":
         """Draw one value or a series of them, or else the last result."""
-        figure, ax = self._plot(self._last_result() if val is None else val, ax)
-        return figure or ax.figure, ax  # type: ignore[return-value, union-attr]
+        figure, axes = self._plot(self._last_result() if val is None else val, ax)
+        return figure or axes.figure, axes  # type: ignore[return-value, union-attr]
+
+
+def find_metrics(
+    module: nn.Module, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], ROCMetric]]:
+    """The path to each of our metrics in `module`, except those that a wrapper manages."""
+    if isinstance(module, ROCMetric):
+        yield path, module
+    elif not isinstance(module, Metric | MetricTracker):
+        for name, child in module.named_children():
+            yield from find_metrics(child, (*path, name))

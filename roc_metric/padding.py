@@ -45,20 +45,20 @@ class Padding:
 
         batches = getattr(loader, "batch_sampler", None)
         sampler = getattr(loader if batches is None else batches, "sampler", None)
-        self._untraceable = False
+        self.untraceable = False
         if not isinstance(sampler, DistributedSampler):
             return
         size, drawn = len(sampler.dataset), len(sampler)  # type: ignore[arg-type]
         if drawn <= len(range(sampler.rank, size, sampler.num_replicas)):
             return
         plain_batches = isinstance(batches, BatchSampler) and _iterates_like(batches, "torch")
-        self._untraceable = not (
+        self.untraceable = not (
             in_step
             and getattr(loader, "in_order", True)
             and (batches is None or plain_batches)
             and _iterates_like(sampler, "torch", "lightning")
         )
-        if not self._untraceable:
+        if not self.untraceable:
             self._batch_size = 1 if batches is None else batches.batch_size
             # With drop_last, a short last batch never comes, and neither does its index.
             self._padded_index, row = divmod(drawn - 1, self._batch_size)
@@ -68,10 +68,13 @@ class Padding:
         self._index += 1
 
     def before_update(self, metric: "StateMetric") -> None:
-        """A plain loop resets its own metrics."""
+        """A plain loop keeps its own epochs apart."""
+
+    def before_reset(self, metric: "StateMetric") -> None:
+        """A plain loop keeps its own epochs apart."""
 
     def trim(self, metric: "StateMetric", batch: Batch) -> Batch:
-        if self._untraceable:
+        if self.untraceable:
             self._warn(_ORDER_REMEDY)
         if self._padded_index is None or self._index > self._padded_index:
             return batch
@@ -98,19 +101,6 @@ class Padding:
             )
 
 
-def find_metrics(module: nn.Module, path: tuple[str, ...] = ()) -> Iterator[tuple[Any, ...]]:
-    """Each of our metrics in `module`, after its path. Wrappers keep theirs to themselves."""
-    from torchmetrics import Metric, MetricTracker
-
-    from ._base import StateMetric
-
-    if isinstance(module, StateMetric):
-        yield path, module
-    elif not isinstance(module, Metric | MetricTracker):
-        for name, child in module.named_children():
-            yield from find_metrics(child, (*path, name))
-
-
 class Unpadded:
     """A loader's batches, during which `metrics` leave out the sample that its sampler repeated.
 
@@ -129,6 +119,8 @@ class Unpadded:
     """
 
     def __init__(self, loader: Iterable[Any], *metrics: nn.Module) -> None:
+        from .metrics import find_metrics  # It imports torchmetrics.
+
         self.loader = loader
         self._metrics = [metric for module in metrics for _, metric in find_metrics(module)]
         self._warned = False
