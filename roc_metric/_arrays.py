@@ -85,7 +85,10 @@ def join(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def copy(tensor: Tensor) -> Tensor:
-    return tensor.clone() if tensor.numel() <= 1 << 15 else join([tensor])
+    """A flat tensor in memory of its own, with a stride of 1 even if it has one element."""
+    if tensor.numel() > 1 << 15:  # From here on, torch would start threads.
+        return join([tensor])
+    return tensor.clone(memory_format=torch.contiguous_format)
 
 
 def cast(array: Array, dtype: Any) -> Array:
@@ -98,6 +101,11 @@ def is_float(array: Array) -> bool:
 
 def nonzero(mask: Array) -> Array:
     return mask.nonzero()[0] if isinstance(mask, np.ndarray) else mask.nonzero()[:, 0]
+
+
+def divide(array: Array, divisor: float) -> None:
+    """In place, and correctly rounded: CUDA would multiply by a Python number's reciprocal."""
+    array /= divisor if isinstance(array, np.ndarray) else array.new_full((), divisor)
 
 
 def running_sum(values: Array) -> Array:

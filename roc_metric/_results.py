@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from . import _area, _arrays
 from ._area import ALONE, Exact, Peers
-from ._arrays import Array, move, namespace, to_array
+from ._arrays import CPU, Array, move, to_array
 from ._counts import Counts, Table
 from .curve import ROCCurve
 
@@ -52,39 +51,25 @@ def auroc(table: Table, max_fpr: float | None, mode: Undefined, peers: Peers = A
 
 
 def curve(table: Table, mode: Undefined) -> ROCCurve:
-    def write_rate(counts: Array, total: float, out: Array) -> None:
-        xp = namespace(out)
-        out[:] = counts
-        # With a Python number for a divisor, CUDA multiplies by its rounded reciprocal.
-        out /= xp.full((), total or math.nan, dtype=xp.float64, device=out.device)
-
-    thresholds, tpr, fpr, _ = _points(table, mode, torch.float64, write_rate)
+    thresholds, tpr, fpr, _ = _points(table, mode, as_rates=True)
     return ROCCurve(*(move(column, table.device) for column in (fpr, tpr, thresholds)))
 
 
 def confusion_counts(table: Table, mode: Undefined) -> ConfusionCounts:
-    def write_count(counts: Array, total: float, out: Array) -> None:
-        out[:] = counts
-
-    thresholds, tp, fp, totals = _points(table, mode, table.dtypes.weights, write_count)
-    columns = thresholds, tp, fp, totals[1] - fp, totals[0] - tp
+    thresholds, tp, fp, (positives, negatives) = _points(table, mode, as_rates=False)
+    columns = thresholds, tp, fp, negatives - fp, positives - tp
     return ConfusionCounts(*(move(column, table.device) for column in columns))
 
 
 def _points(
-    table: Table, mode: Undefined, dtype: torch.dtype, write: Callable[[Array, float, Array], None]
+    table: Table, mode: Undefined, as_rates: bool
 ) -> tuple[Tensor, Tensor, Tensor, tuple[float, float]]:
-    """The thresholds, what `write` makes of tp and of fp at each, and the two totals."""
-    # Counting large tables twice, once for the sizes, is faster than keeping them.
-    if len(table.blocks) <= 2:
-        kept: list[Callable[[], Counts]] = [
-            lambda counts=counts: counts  # type: ignore[misc]
-            for counts in table.map(lambda counts: counts)
-        ]
-        table = table._replace(blocks=kept)
-    sizes = table.map(lambda c: (len(c.tp) - 1, c.tp[-1].item(), c.fp[-1].item()))
+    """The thresholds, tp and fp at each, and the numbers of positives and negatives."""
+    # Counting a large table twice, once for its size, is faster than keeping it.
+    kept = table.map(lambda counts: counts) if len(table.blocks) <= 2 * table.threads else []
+    sizes = list(map(_size, kept)) or table.map(_size)
     starts, tp_above, fp_above = (
-        list(accumulate((size[i] for size in sizes), initial=int(i == 0))) for i in range(3)
+        list(accumulate(column)) for column in zip((1, 0, 0), *sizes, strict=True)
     )
     totals = tp_above[-1], fp_above[-1]
     _area.check_weight_total(sum(totals))
@@ -93,27 +78,39 @@ def _points(
     device = _arrays.counting_device(table.device)
     score_dtype = table.dtypes.scores or torch.float32
     thresholds = _arrays.empty(starts[-1], torch.promote_types(score_dtype, torch.float32), device)
-    tp, fp = (_arrays.empty(starts[-1], dtype, device) for _ in range(2))
+    dtype = torch.float64 if as_rates else table.dtypes.weights
+    tp, fp = _arrays.empty(starts[-1], dtype, device), _arrays.empty(starts[-1], dtype, device)
     scores, tp_out, fp_out = to_array(thresholds), to_array(tp), to_array(fp)
 
+    def write(out: Array, counts: Array, above: float, total: float) -> None:
+        out[:] = counts
+        if above:
+            out += above
+        if as_rates:
+            _arrays.divide(out, total or math.nan)
+
     def write_block(i: int) -> None:
-        counts, rows = table.blocks[i](), slice(starts[i], starts[i + 1])
-        write(counts.tp[1:] + tp_above[i], totals[0], tp_out[rows])
-        write(counts.fp[1:] + fp_above[i], totals[1], fp_out[rows])
+        counts, rows = kept[i] if kept else table.blocks[i](), slice(starts[i], starts[i + 1])
+        write(tp_out[rows], counts.tp[1:], tp_above[i], totals[0])
+        write(fp_out[rows], counts.fp[1:], fp_above[i], totals[1])
         if table.grid is None:
             scores[rows] = counts.thresholds()
 
     _arrays.map_threads(write_block, range(len(table.blocks)), table.threads)
     if table.grid is not None:
         return table.grid.clone(), tp[1:-1], fp[1:-1], totals
-    write(0, totals[0], tp_out[:1])
-    write(0, totals[1], fp_out[:1])
-    thresholds = thresholds.to(score_dtype)
-    thresholds[0] = _above(thresholds[1]) if len(thresholds) > 1 else math.inf
-    return thresholds, tp, fp, totals
+    tp_out[0], fp_out[0] = (math.nan if as_rates and not total else 0 for total in totals)
+    scores[0] = _above(scores[1].item(), score_dtype) if len(scores) > 1 else math.inf
+    return thresholds.to(score_dtype), tp, fp, totals
 
 
-def _above(score: Tensor) -> Tensor:
+def _size(counts: Counts) -> tuple[int, float, float]:
+    return len(counts.tp) - 1, counts.tp[-1].item(), counts.fp[-1].item()
+
+
+def _above(score: float, dtype: torch.dtype) -> float:
     """The threshold that no sample reaches: `score + 1`, or the next value if that is no higher."""
-    raised = score + 1
-    return raised if raised > score else score.nextafter(torch.full_like(score, math.inf))
+    raised = torch.tensor(score + 1, dtype=torch.float64, device=CPU).to(dtype)
+    if raised.item() <= score:
+        raised = raised.nextafter(torch.full_like(raised, math.inf))
+    return raised.item()

@@ -1,0 +1,88 @@
+"""A module whose scores are known for every epoch, and a Trainer that records what is logged."""
+
+import lightning as L
+import pytest
+import torch
+from oracles import draw, sklearn_auc
+from torch.utils.data import DataLoader, TensorDataset
+
+from roc_metric import BinaryAUROC, BinaryROC
+from roc_metric.lightning import ROCCallback
+
+EPOCHS = 4
+
+ignore_lightnings_warnings = pytest.mark.filterwarnings(
+    "ignore:::lightning",
+    "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning",
+    "ignore:.*LeafSpec",
+    "ignore:GPU available but not used",
+)
+
+
+def dataset(size, seed=0, pixels=()):
+    """Sorted by class, with a column of scores for each epoch that every precision holds."""
+    count = size * torch.Size(pixels).numel()
+    labels = draw(count, seed=seed)[1].sort().values.view(size, *pixels)
+    noise = [draw(count, seed=seed + 1 + e)[0].view(size, *pixels) for e in range(EPOCHS)]
+    return TensorDataset(((torch.stack(noise, 1) + labels[:, None]) * 16).round() / 16, labels)
+
+
+def expected(epoch, *datasets, rows=None):
+    scores = torch.cat([data.tensors[0][:rows, epoch].ravel() for data in datasets])
+    return sklearn_auc(scores, torch.cat([data.tensors[1][:rows].ravel() for data in datasets]))
+
+
+def loader(data, batch_size=4):
+    return DataLoader(data, batch_size)
+
+
+class Model(L.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(1))
+        self.train_auroc, self.val_roc, self.test_roc = BinaryAUROC(), BinaryROC(), BinaryROC()
+
+    def scored(self, batch):
+        return batch[0][:, self.current_epoch % EPOCHS], batch[1]
+
+    def training_step(self, batch, batch_idx):
+        self.train_auroc.update(*self.scored(batch))
+        return self.weight.sum()
+
+    def validation_step(self, batch, batch_idx, dataloader_idx=0):
+        self.val_roc.update(*self.scored(batch))
+
+    def test_step(self, batch, batch_idx):
+        self.test_roc(*self.scored(batch))
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.01)
+
+
+class Memory(L.pytorch.loggers.Logger):
+    name, version = "memory", 0
+
+    def __init__(self):
+        self.values = {}
+
+    def log_metrics(self, metrics, step=None):
+        for key, value in metrics.items():
+            self.values.setdefault(key, []).append(value)
+
+    def log_hyperparams(self, params):
+        pass
+
+
+def trainer_with(*callbacks, roc=None, **options):
+    defaults = {
+        "accelerator": "cpu",
+        "max_epochs": 2,
+        "logger": Memory(),
+        "enable_checkpointing": any(
+            isinstance(c, L.pytorch.callbacks.Checkpoint) for c in callbacks
+        ),
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
+    roc = roc or ROCCallback(plot_every_n_epochs=0)
+    return L.Trainer(callbacks=[*callbacks, roc], **defaults | options)

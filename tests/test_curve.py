@@ -1,0 +1,151 @@
+import math
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from oracles import as_numpy, assert_same, close, draw, sklearn_auc
+
+from roc_metric import BinaryROC, binary_auroc, binary_roc
+
+
+def exact_points(scores, labels, weights, thresholds):
+    """(threshold, fpr, tpr) of `score >= threshold`, as fractions."""
+    rows = list(zip(scores.tolist(), labels.tolist(), weights, strict=True))
+
+    def rate(threshold, label):
+        own = [(score, weight) for score, other, weight in rows if other == label]
+        return Fraction(sum(w for s, w in own if s >= threshold), sum(w for _, w in own))
+
+    return [(t, rate(t, 0), rate(t, 1)) for t in thresholds]
+
+
+def cases(device):
+    """Curves beside their exact points: tied, weighted, binned, separated, inverted, infinite."""
+    for seed in range(24):
+        kind = ["tied", "logits", "heavy tie", "constant"][seed % 4]
+        scores, labels = draw(5 + seed, kind, seed=seed, device=device)
+        if seed in (5, 9):
+            scores = scores + labels * (100 if seed == 5 else -100)
+        if seed in (12, 13):
+            scores[seed % 2] = math.inf
+        weights = [1 + i % 4 if seed % 3 == 1 else 1 for i in range(len(scores))]
+        grid = [-0.5, 0.25, 1.0] if seed % 5 == 2 else None
+        given = weights if seed % 3 == 1 else None
+        curve = binary_roc(scores, labels, grid, sample_weight=given)
+        yield curve, exact_points(scores, labels, weights, curve.thresholds.tolist())
+
+
+def assert_point(actual, candidates, key):
+    if not candidates:
+        assert all(value.isnan() for value in actual)
+        return
+    threshold, fpr, tpr = min(candidates, key=lambda point: (*key(*point[1:]), -point[0]))
+    assert actual.threshold.item() == threshold
+    close(torch.stack(actual[1:]), [float(fpr), float(tpr)])
+
+
+def test_operating_points_match_a_search_over_all_real_points(device):
+    for curve, points in cases(device):
+        for x in (0, 0.1, 0.25, 1 / 3, 0.5, 1):
+            allowed = [p for p in points if float(p[1]) <= x]
+            assert_point(curve.at_fpr(x), allowed, lambda fpr, tpr: (-tpr, fpr))
+            allowed = [p for p in points if float(p[2]) >= x]
+            assert_point(curve.at_tpr(x), allowed, lambda fpr, tpr: (fpr, -tpr))
+        assert_point(curve.youden(), points, lambda fpr, tpr: (fpr - tpr,))
+        for a, b, p in [(1, 1, Fraction(1, 10)), (1, 4, Fraction(1, 5)), (3, 0, 0.5), (2, 7, 1)]:
+            assert_point(
+                curve.min_cost(fp_cost=a, fn_cost=b, prevalence=float(p)),
+                points,
+                lambda fpr, tpr, a=a, b=b, p=p: (a * (1 - p) * fpr + b * p * (1 - tpr),),
+            )
+
+
+def closed(points):
+    return [(0, 0), *(point[1:] for point in points), (1, 1)]
+
+
+def integral(path, low, high):
+    area = 0
+    for (x0, y0), (x1, y1) in pairwise(path):
+        a, b = max(x0, low), min(x1, high)
+        if a < b:
+            area += (b - a) * (y0 + (y1 - y0) * ((a + b) / 2 - x0) / (x1 - x0))
+    return float(area)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (0, 0.1), (0.25, 0.5), (0.8, 1)])
+def test_areas_match_the_integral(low, high, device):
+    def mcclish(area, chance):
+        return (1 + (area - chance) / (high - low - chance)) / 2
+
+    for curve, points in cases(device):
+        area = integral(closed(points), low, high)
+        close(curve.auc(fpr_range=(low, high)), area)
+        chance = integral([(0, 0), (1, 1)], low, high)
+        close(curve.auc(fpr_range=(low, high), standardize=True), mcclish(area, chance))
+        area = integral([(tpr, 1 - fpr) for fpr, tpr in closed(points)], low, high)
+        close(curve.auc(tpr_range=(low, high)), area)
+        chance = integral([(0, 1), (1, 0)], low, high)
+        close(curve.auc(tpr_range=(low, high), standardize=True), mcclish(area, chance))
+
+
+def test_areas_agree_with_max_fpr_and_sklearn_on_a_long_curve():
+    scores, labels = draw(400_000)
+    curve = binary_roc(scores, labels)
+    close(curve.auc(), sklearn_auc(scores, labels))
+    close(curve.auc(fpr_range=(0, 0.7), standardize=True), binary_auroc(scores, labels, 0.7))
+
+
+def test_eer_lies_on_the_curve_and_on_the_antidiagonal(device):
+    for curve, points in cases(device):
+        fpr, tpr = np.array(closed(points), float).T
+        close(curve.eer(), np.interp(1, fpr + tpr, fpr))
+
+
+@pytest.mark.parametrize("max_points", [2, 3, 4, 9, 50, 400])
+def test_thin_keeps_a_subset_with_both_ends_and_nearly_the_area(max_points, device):
+    long = [binary_roc(*draw(3000, kind, device=device)) for kind in ("logits", "heavy tie")]
+    for curve in [*long, *(curve for curve, _ in cases(device))]:
+        thin = curve.thin(max_points)
+        rows, all_rows = (np.stack([*map(as_numpy, c)], 1).tolist() for c in (thin, curve))
+        assert len(rows) <= max_points
+        assert rows == [row for row in all_rows if row in rows]
+        assert [rows[0], rows[-1]] == [all_rows[0], all_rows[-1]]
+        assert abs(thin.auc() - curve.auc()) <= 2 / max_points
+
+
+def test_thin_keeps_the_detail_at_low_fpr():
+    curve = binary_roc(*draw(300_000))
+    thin = curve.thin(400)
+    for fpr in (1e-4, 1e-3, 1e-2):
+        assert thin.at_fpr(fpr).tpr >= curve.at_fpr(0.8 * fpr).tpr
+    assert thin.at_fpr(0).tpr == curve.at_fpr(0).tpr
+
+
+@pytest.mark.parametrize("labels", [[0] * 9, [1] * 9, []])
+def test_an_undefined_curve_gives_nan(labels):
+    curve = BinaryROC()(torch.arange(len(labels)), labels)
+    points = [curve.at_fpr(1), curve.at_tpr(0), curve.youden(), curve.min_cost(prevalence=0.1)]
+    values = [curve.auc(), curve.auc(tpr_range=(0, 0.5)), curve.eer(), curve.thin(4).auc()]
+    assert all(value.isnan() for value in [*values, *(v for point in points for v in point)])
+    assert_same(curve.thin(4).thresholds[-1], curve.thresholds[-1])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda curve: curve.at_fpr(5), r"max_fpr must be a number in \[0, 1\]"),
+        (lambda curve: curve.at_tpr(math.nan), "min_tpr"),
+        (lambda curve: curve.min_cost(prevalence=2), "prevalence"),
+        (lambda curve: curve.min_cost(fp_cost=-1, prevalence=0.5), "fp_cost"),
+        (lambda curve: curve.auc(fpr_range=(0.5, 0.5)), "low < high"),
+        (lambda curve: curve.auc(tpr_range=(0, 0.5, 1)), "tpr_range must be a pair"),
+        (lambda curve: curve.auc(fpr_range=(0, 1), tpr_range=(0, 1)), "not both"),
+        (lambda curve: curve.thin(1), "at least 2"),
+    ],
+)
+def test_bad_arguments(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(binary_roc([0, 1], [0, 1]))

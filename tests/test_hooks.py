@@ -1,0 +1,44 @@
+"""The private torchmetrics methods that `_base.py` overrides are still there, and still called."""
+
+import inspect
+
+import pytest
+from torchmetrics import Metric
+from torchmetrics.wrappers import Running
+
+from roc_metric._base import StateMetric
+
+HOOKS = {
+    "_wrap_update": (["update"], Metric.__init__),
+    "_wrap_compute": (["compute"], Metric.__setstate__),
+    "_copy_state_dict": ([], Metric.sync),
+    "_sync_dist": (["dist_sync_fn", "process_group"], Metric.sync),
+    "_reduce_states": (["incoming_state"], Running.compute),
+    "_apply": (["fn", "exclude_state"], Metric.to),
+    "_load_from_state_dict": (
+        [
+            "state_dict",
+            "prefix",
+            "local_metadata",
+            "strict",
+            "missing_keys",
+            "unexpected_keys",
+            "error_msgs",
+        ],
+        Metric.load_state_dict,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HOOKS)
+def test_the_hook_has_its_signature_and_its_caller(name):
+    parameters, caller = HOOKS[name]
+    assert list(inspect.signature(getattr(Metric, name)).parameters)[1:] == parameters
+    assert f".{name}(" in inspect.getsource(caller)
+
+
+def test_no_private_method_is_overridden_by_accident():
+    private = {name for name in vars(StateMetric) if name[0] == "_" and name[1] != "_"}
+    assert {name for name in private if inspect.isfunction(getattr(Metric, name, None))} == set(
+        HOOKS
+    )

@@ -1,0 +1,299 @@
+import copy
+import math
+import warnings
+
+import lightning as L
+import pytest
+import torch
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
+from lightning_models import (
+    Model,
+    dataset,
+    expected,
+    ignore_lightnings_warnings,
+    loader,
+    trainer_with,
+)
+from oracles import close, state_tensors
+from processes import run_ranks
+from torch import nn
+from torchmetrics import MetricCollection
+from torchmetrics.wrappers import Running
+
+from roc_metric import BinaryAUROC, BinaryROC, auroc_interval, binary_roc
+from roc_metric.lightning import ROCCallback
+
+pytestmark = ignore_lightnings_warnings
+
+TRAIN, VAL, OTHER = dataset(29, seed=10), dataset(37), dataset(23, seed=20)
+
+
+def fit(model, val=VAL, *callbacks, ckpt_path=None, **options):
+    trainer = trainer_with(*callbacks, **options)
+    loaders = [loader(data) for data in val] if isinstance(val, list) else loader(val)
+    trainer.fit(model, loader(TRAIN), loaders, ckpt_path=ckpt_path)
+    return trainer
+
+
+def assert_logged(trainer, key, values, tolerance=1e-12):
+    if trainer.is_global_zero:
+        close(trainer.logger.values[key], values, tolerance)
+
+
+def each_epoch(*datasets, **options):
+    return [expected(epoch, *datasets, **options) for epoch in range(2)]
+
+
+class Conditional(Model):
+    """Only rank 0 updates the metric."""
+
+    def validation_step(self, batch, batch_idx):
+        if self.global_rank == 0:
+            self.val_roc.update(*self.scored(batch))
+
+
+class Flattening(Model):
+    def validation_step(self, batch, batch_idx):
+        self.val_roc.update(*(tensor.ravel() for tensor in self.scored(batch)))
+
+
+class Collected(Model):
+    def __init__(self, call):
+        super().__init__()
+        self.call, self.val_roc = call, None
+        self.val = MetricCollection({"area": BinaryAUROC(), "roc": BinaryROC()})
+
+    def validation_step(self, batch, batch_idx):
+        getattr(self.val, self.call)(*self.scored(batch))
+
+
+class SelfLogging(Model):
+    def __init__(self):
+        super().__init__()
+        self.val_auroc = BinaryAUROC(on_undefined="raise")
+
+    def training_step(self, batch, batch_idx):
+        self.train_auroc(*self.scored(batch))
+        self.log("train_own", self.train_auroc, on_step=True, on_epoch=True)
+        return self.weight.sum()
+
+    def validation_step(self, batch, batch_idx):
+        super().validation_step(batch, batch_idx)
+        self.val_auroc.update(*self.scored(batch))
+        self.log("own", self.val_auroc)
+
+    def on_validation_epoch_end(self):
+        self.log("by_hand", self.val_roc.compute().auc(), sync_dist=True, reduce_fx="max")
+        self.val_roc.reset()
+
+
+def _ddp(rank, world):
+    def ddp_fit(model, val=VAL, **options):
+        strategy = DDPStrategy(cluster_environment=LightningEnvironment())
+        return fit(model, val, devices=world, strategy=strategy, **options)
+
+    for precision in ("32-true", "bf16-mixed"):
+        model = SelfLogging()
+        trainer = ddp_fit(model, precision=precision)
+        for key in ("val_roc_auc", "val_auroc_auc", "own", "by_hand"):
+            assert_logged(trainer, key, each_epoch(VAL))
+        assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
+        close(trainer.callback_metrics["val_roc_auc"], expected(1, VAL))
+    close(trainer.test(model, loader(OTHER), verbose=False)[0]["test_roc_auc"], expected(2, OTHER))
+
+    maps, pair = dataset(7, pixels=(2, 3)), dataset(2)
+    assert_logged(ddp_fit(Model(), maps), "val_roc_auc", each_epoch(maps))
+    assert_logged(ddp_fit(Model(), pair), "val_roc_auc", each_epoch(pair))
+    assert_logged(ddp_fit(Model(), [VAL, OTHER]), "val_roc_auc", each_epoch(VAL, OTHER))
+    assert_logged(ddp_fit(Collected("update")), "val_roc_auc", each_epoch(VAL))
+    long = dataset(49)
+    trainer = ddp_fit(Model(), long, limit_val_batches=12 // world)
+    assert_logged(trainer, "val_roc_auc", each_epoch(long, rows=48))
+
+    if world > 1:
+        first_rank = torch.utils.data.TensorDataset(*(t[::world] for t in VAL.tensors))
+        assert_logged(ddp_fit(Conditional()), "val_roc_auc", each_epoch(first_rank))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            ddp_fit(Flattening(), maps)
+        assert sum("do not flatten" in str(w.message) for w in caught) == (rank > 0)
+
+
+@pytest.mark.parametrize("world", [1, 2, 3])
+def test_each_epoch_equals_sklearn_on_any_number_of_processes(world):
+    run_ranks(_ddp, world)
+
+
+@pytest.mark.parametrize("precision", ["64-true", "bf16-true", "16-true", "bf16-mixed", "16-mixed"])
+def test_every_precision_mode(precision):
+    trainer = fit(SelfLogging(), precision=precision)
+    for key in ("val_roc_auc", "own"):
+        assert_logged(trainer, key, each_epoch(VAL))
+
+
+def test_the_metrics_work_without_the_callback():
+    model = SelfLogging()
+    model.val_auroc = BinaryAUROC()
+    with pytest.warns(UserWarning, match="No positive samples"):
+        trainer = fit(model, roc=L.Callback())
+    for key in ("own", "by_hand"):
+        assert_logged(trainer, key, each_epoch(VAL))
+
+
+@pytest.mark.parametrize("call", ["update", "forward"])
+def test_it_finds_nested_metrics_and_leaves_wrapped_and_idle_ones(call):
+    class Nested(Collected):
+        def __init__(self):
+            super().__init__(call)
+            self.heads = nn.ModuleDict({"a": nn.ModuleList([BinaryAUROC()])})
+            self.running, self.alias = Running(BinaryAUROC()), self.heads["a"][0]
+
+        def validation_step(self, batch, batch_idx):
+            super().validation_step(batch, batch_idx)
+            self.alias.update(*self.scored(batch))
+            self.running.update(*self.scored(batch))
+
+    trainer = fit(Nested())
+    keys = ["val_area_auc", "val_roc_auc", "heads_a_0_auc"]
+    assert set(trainer.logger.values) == {"epoch", "train_auroc_auc", *keys}
+    for key in keys:
+        assert_logged(trainer, key, each_epoch(VAL))
+
+
+def test_two_metrics_of_one_name_are_refused():
+    model = Collected("update")
+    model.val_roc = BinaryROC()
+    with pytest.raises(ValueError, match="both be logged as val_roc_auc"):
+        fit(model)
+
+
+def test_validation_in_mid_epoch_leaves_training_whole():
+    trainer = fit(SelfLogging(), val_check_interval=3)
+    assert_logged(trainer, "val_roc_auc", [expected(e, VAL) for e in (0, 0, 1, 1)])
+    for key in ("train_auroc_auc", "train_own_epoch"):
+        assert_logged(trainer, key, each_epoch(TRAIN))
+
+
+def test_one_metric_may_serve_two_loops():
+    class Shared(Model):
+        def validation_step(self, batch, batch_idx):
+            self.train_auroc.update(*self.scored(batch))
+
+    trainer = fit(Shared(), val_check_interval=3, max_epochs=1)
+    assert_logged(trainer, "train_auroc_auc", [expected(0, data) for data in (VAL, VAL, TRAIN)])
+
+
+def test_the_users_resets_take_nothing_from_the_epoch():
+    class Resetting(Model):
+        def on_validation_epoch_start(self):
+            self.train_auroc.reset()
+
+        def on_validation_batch_end(self, *_):
+            self.val_roc.reset()
+
+    trainer = fit(Resetting())
+    assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
+    assert_logged(trainer, "val_roc_auc", each_epoch(VAL))
+
+
+def test_fit_then_validate_then_test():
+    model = Model()
+    trainer = fit(model)
+    for data in (OTHER, VAL):
+        (result,) = trainer.validate(model, loader(data), verbose=False)
+        assert result == {"val_roc_auc": pytest.approx(expected(2, data), abs=1e-12)}
+    close(model.val_roc.compute().auc(), expected(2, VAL))
+    (result,) = trainer.test(model, loader(OTHER), verbose=False)
+    assert result == {"test_roc_auc": pytest.approx(expected(2, OTHER), abs=1e-12)}
+    model.val_roc.update([9.0], [0])
+    assert model.val_roc.confusion_counts().tn[0] == (VAL.tensors[1] == 0).sum() + 1
+
+
+def persistent_model():
+    model = Model()
+    for metric in model.children():
+        metric.persistent(True)
+    return model
+
+
+@pytest.mark.parametrize("build", [Model, persistent_model])
+def test_a_resumed_run(build, tmp_path):
+    checkpoints = ModelCheckpoint(tmp_path)
+    fit(build(), VAL, checkpoints, max_epochs=1)
+    trainer = fit(build(), ckpt_path=checkpoints.best_model_path)
+    assert_logged(trainer, "val_roc_auc", [expected(1, VAL)])
+    assert_logged(trainer, "train_auroc_auc", [expected(1, TRAIN)])
+
+
+def test_a_run_resumed_in_mid_epoch_goes_on_from_its_persistent_state(tmp_path):
+    checkpoints = ModelCheckpoint(tmp_path, every_n_train_steps=6)
+    fit(persistent_model(), VAL, checkpoints, max_epochs=1)
+    trainer = fit(persistent_model(), ckpt_path=checkpoints.best_model_path)
+    # Lightning starts the loader over for the two steps that are left.
+    rows = [*range(24), *range(8)]
+    seen = torch.utils.data.TensorDataset(*(tensor[rows] for tensor in TRAIN.tensors))
+    assert_logged(trainer, "train_auroc_auc", [expected(0, seen), expected(1, TRAIN)])
+
+
+def test_the_value_is_in_time_for_whatever_monitors_it(tmp_path):
+    class Scheduled(Model):
+        def configure_optimizers(self):
+            optimizer = super().configure_optimizers()
+            self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "max", threshold=0)
+            scheduler = {"scheduler": self.plateau, "monitor": "val_roc_auc"}
+            return {"optimizer": optimizer, "lr_scheduler": scheduler}
+
+    model, stopping = Scheduled(), EarlyStopping("train_auroc_auc", mode="max", patience=9)
+    checkpoints = ModelCheckpoint(tmp_path, monitor="val_roc_auc", mode="max")
+    fit(model, VAL, checkpoints, stopping)
+    close(checkpoints.best_model_score, max(each_epoch(VAL)))
+    close(model.plateau.best, max(each_epoch(VAL)))
+    close(stopping.best_score, max(each_epoch(TRAIN)))
+
+
+@pytest.mark.parametrize(("check_finite", "epochs"), [(True, 1), (False, 2)])
+def test_a_one_class_epoch_logs_nan_which_early_stopping_stops_on(check_finite, epochs):
+    stopping = EarlyStopping("val_roc_auc", mode="max", check_finite=check_finite)
+    with pytest.warns(UserWarning, match="No positive samples"):
+        trainer = fit(Model(), VAL, stopping, limit_val_batches=2)
+    assert_logged(trainer, "val_roc_auc", [math.nan] * epochs)
+
+
+def test_optional_scalars():
+    roc = ROCCallback(tpr_at_fpr=[0.1], eer=True, youden=True, confidence_level=0.9)
+    trainer = fit(Model(), roc=roc, max_epochs=1)
+    batch = VAL.tensors[0][:, 0], VAL.tensors[1]
+    curve, interval = binary_roc(*batch), auroc_interval(*batch, level=0.9)
+    wanted = {
+        "tpr_at_fpr_0.1": curve.at_fpr(0.1).tpr,
+        "eer": curve.eer(),
+        "youden_threshold": curve.youden().threshold,
+        "auc_low": interval.low,
+        "auc_high": interval.high,
+    }
+    for key, value in wanted.items():
+        assert_logged(trainer, f"val_roc_{key}", [value])
+    assert "train_auroc_auc_low" in trainer.logger.values
+
+
+def test_an_interval_that_does_not_apply_ends_no_run():
+    model = Model()
+    model.val_roc = BinaryROC([0.0, 1.0])
+    with pytest.warns(UserWarning, match="interval of val_roc is logged as NaN.*thresholds"):
+        trainer = fit(model, roc=ROCCallback(confidence_level=0.95), max_epochs=1)
+    assert_logged(trainer, "val_roc_auc_low", [math.nan])
+
+
+def test_training_goes_on_without_validations_memory_and_copies_are_free():
+    held = []
+
+    class Copying(Model):
+        def on_train_batch_end(self, *_):
+            held.extend(state_tensors(self.val_roc))
+            twin = copy.deepcopy(self.train_auroc)
+            twin.reset()
+            twin.update([0.0, 1.0], [1, 0])
+
+    assert_logged(fit(Copying()), "train_auroc_auc", each_epoch(TRAIN))
+    assert not held
