@@ -180,7 +180,7 @@ def _faults(rank, world):
     for options in ({"max_fpr": 0.5}, {"ignore_index": 9}, {"thresholds": [0.5]}, {"pos_label": 0}):
         metric = BinaryAUROC(**(options if rank == 2 else {}))
         metric.update(*own)
-        with pytest.raises(ValueError, match=f"options or calls differ.*rank 2.*{[*options][0]}"):
+        with pytest.raises(ValueError, match=f"options or calls differ.*rank 2.*{min(options)}"):
             metric.compute()
     with pytest.raises(ValueError, match="options or calls differ"):
         (metric.confidence_interval if rank else metric.compute)()

@@ -1,0 +1,1 @@
+"""Timings and memory figures beside the peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,125 @@
+"""Memory, and several ranks. Each measurement runs in fresh processes."""
+
+import multiprocessing
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from .harness import LIBRARIES, OURS, Bench, PeakMemory, check, heading, row, significant
+
+BATCH = 100_000
+
+
+def in_processes(function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[Any]:
+    with ProcessPoolExecutor(len(calls), multiprocessing.get_context("spawn")) as pool:
+        return [job.result() for job in [pool.submit(function, *args) for args in calls]]
+
+
+def _distinct(index: torch.Tensor) -> torch.Tensor:
+    """A different float32 in (0, 1) for each index below 2**28, in no order."""
+    return (0x3F7FFFFF - index * 2654435761 % 2**28).int().view(torch.float32)
+
+
+def _memory(bench: Bench, library: str, name: str, size: int, kind: str) -> list[str]:
+    dtype = torch.bfloat16 if kind == "bfloat16" else torch.float32
+    scores, labels = bench.draw(BATCH, kind, dtype)
+    index = torch.arange(BATCH, device=bench.device)
+    metric = getattr(LIBRARIES[library], name)().to(bench.device)
+    memory, state, seconds = PeakMemory(bench.device), 0, 0.0
+    for start in range(0, size, BATCH):
+        batch = _distinct(index + start) if kind == "distinct" else scores
+        began = time.perf_counter()
+        metric.update(batch, labels)
+        seconds += time.perf_counter() - began
+        state = max(state, sum(t.nbytes for c in metric.metric_state.values() for t in c))
+    began = time.perf_counter()
+    metric.compute()
+    if bench.device.type != "cpu":
+        torch.accelerator.synchronize()
+    compute = time.perf_counter() - began
+    cells = [f"{state / 2**20:,.1f}", f"{state / size:.2f}", f"{memory.growth() / size:.2f}"]
+    cells += [significant(seconds), significant(compute), ""]
+    if kind == "distinct" and library == OURS and bench.device.type == "cpu":
+        values = _distinct(torch.arange(size)).numpy()
+        cells[-1] = significant(bench.time(lambda: np.sort(values))[0])
+    return cells
+
+
+def memory(bench: Bench) -> None:
+    columns = ["Largest state, MiB", "State, B a sample", "Peak, B a sample"]
+    heading("Memory", ["Case", *columns, "Updates, s", "`compute()`, s", "np.sort, s"])
+    for library, name, size, kind in [
+        ("torchmetrics", "BinaryAUROC", 20_000_000, "distinct"),
+        (OURS, "BinaryAUROC", 20_000_000, "distinct"),
+        (OURS, "BinaryAUROC", 200_000_000, "distinct"),
+        (OURS, "BinaryROC", 20_000_000, "distinct"),
+        *[
+            (OURS, "BinaryAUROC", size, kind)
+            for kind in ("bfloat16", "two decimals")
+            for size in (40_000_000, 10**9)
+        ],
+    ]:
+        if size <= 10 * bench.max_size:
+            (cells,) = in_processes(_memory, [(bench, library, name, size, kind)])
+            owner = "" if library == OURS else f"{library}' "
+            row([f"{owner}`{name}`, {size // 10**6:,} million, {kind}", *cells])
+
+
+def _rank(
+    bench: Bench, library: str, name: str, total: int, rank: int, world: int, store: str
+) -> tuple[float, int, float]:
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    torch.set_num_threads(max(torch.get_num_threads() // world, 1))
+    cuda = bench.device.type == "cuda"
+    if cuda:
+        torch.cuda.set_device(rank)
+    backend = "nccl" if cuda else "gloo"
+    dist.init_process_group(backend, store, timedelta(minutes=3), world_size=world, rank=rank)
+    metric = getattr(LIBRARIES[library], name)(compute_with_cache=False).to(bench.device)
+    for step in range(total // world // BATCH):
+        metric.update(*replace(bench, seed=bench.seed + step * world + rank).draw(BATCH))
+    dist.barrier()
+    memory, times, growth = PeakMemory(bench.device), [], 0
+    for _ in range(5):
+        dist.barrier()
+        start = time.perf_counter()
+        result = metric.compute()
+        answer = float(result if name == "BinaryAUROC" else result[1][len(result[1]) // 2])
+        times.append(time.perf_counter() - start)
+        growth = growth or memory.growth()
+    dist.barrier()
+    dist.destroy_process_group()
+    return statistics.median(times), growth, answer
+
+
+def ranks(bench: Bench) -> None:
+    total = min(12_000_000, 4 * bench.max_size)
+    columns = ["Case", "Ranks", "ms", "Peak growth of a rank, MiB", "torchmetrics", "Its MiB"]
+    heading(f"`compute()` over {total:,} samples in all", columns)
+    for name, world in [*(("BinaryAUROC", world) for world in (2, 4, 8)), ("BinaryROC", 2)]:
+        if bench.device.type == "cuda" and world > torch.cuda.device_count():
+            continue
+        results = {}
+        for library in LIBRARIES if world == 2 else [OURS]:
+            with tempfile.TemporaryDirectory() as folder:
+                store = f"file://{folder}/store"
+                calls = [(bench, library, name, total, r, world, store) for r in range(world)]
+                results[library] = np.max(in_processes(_rank, calls), axis=0)
+        check(name, {library: result[2] for library, result in results.items()})
+        seconds, growth, _ = results[OURS]
+        cells = [f"`{name}`", str(world), significant(1000 * seconds), f"{growth / 2**20:.0f}"]
+        if (theirs := results.get("torchmetrics")) is None:
+            row([*cells, "", ""])
+        else:
+            row([*cells, f"{significant(theirs[0] / seconds)}x", f"{theirs[1] / 2**20:.0f}"])
