@@ -23,8 +23,11 @@ R = TypeVar("R")
 
 CPU = torch.device("cpu")
 HOSTS = (CPU,)
+HALF_FLOATS = (torch.bfloat16, torch.float16)
+SERIAL_ROWS = 1 << 15  # Past this, torch's own CPU ops start threads, which a busy machine stalls.
 HOST_BLOCK = 1 << 17
 DEVICE_BLOCK = 1 << 24
+MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so more would mostly queue.
 
 
 def on_host(device: torch.device) -> bool:
@@ -57,9 +60,12 @@ def scalar(value: float, device: torch.device) -> Tensor:
 
 def to_array(tensor: Tensor) -> Array:
     """The tensor's values, with 16-bit floats widened to float32."""
-    if tensor.dtype in (torch.bfloat16, torch.float16):
-        tensor = tensor.float()
-    return tensor.numpy() if on_host(tensor.device) else tensor
+    if tensor.device not in HOSTS:
+        return tensor.float() if tensor.dtype in HALF_FLOATS else tensor
+    # Not through torch, which would start a team of threads inside each of ours.
+    if tensor.dtype == torch.bfloat16:
+        return (tensor.view(torch.int16).numpy().astype(np.int32) << 16).view(np.float32)
+    return tensor.numpy().astype(np.float32) if tensor.dtype == torch.float16 else tensor.numpy()
 
 
 def to_tensor(array: Array) -> Tensor:
@@ -79,14 +85,17 @@ def empty(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
 
 def join(tensors: Sequence[Tensor]) -> Tensor:
     """A fresh tensor that holds these flat tensors of one dtype, end to end."""
-    # As bytes, because autocast would convert floats and NumPy has no bfloat16.
-    parts = [to_array(tensor.view(torch.uint8)) for tensor in tensors]
-    return to_tensor(namespace(parts[0]).concatenate(parts)).view(tensors[0].dtype)
+    dtype = tensors[0].dtype
+    if dtype in HALF_FLOATS:  # Autocast would convert them, and NumPy has no bfloat16.
+        return join([tensor.view(torch.int16) for tensor in tensors]).view(dtype)
+    if on_host(tensors[0].device) and sum(map(Tensor.numel, tensors)) > SERIAL_ROWS:
+        return torch.from_numpy(np.concatenate([tensor.numpy() for tensor in tensors]))
+    return torch.cat(list(tensors))
 
 
 def copy(tensor: Tensor) -> Tensor:
     """A flat tensor in memory of its own, with a stride of 1 even if it has one element."""
-    if tensor.numel() > 1 << 15:  # From here on, torch would start threads.
+    if tensor.numel() > SERIAL_ROWS:
         return join([tensor])
     return tensor.clone(memory_format=torch.contiguous_format)
 
@@ -133,9 +142,11 @@ def segment_sums(values: Array, edges: Array) -> Array:
 
 def dot(*factors: Array) -> Any:
     """The sum of the factors' elementwise product, as a Python number."""
-    if isinstance(factors[0], np.ndarray):
-        return np.einsum(",".join("i" * len(factors)), *factors).item()
-    return reduce(operator.mul, factors).sum().item()
+    if not isinstance(factors[0], np.ndarray):
+        return reduce(operator.mul, factors).sum().item()
+    if len(factors) == 2 and len(factors[0]) <= 4096:  # Quicker to start, but slower to run.
+        return factors[0].dot(factors[1]).item()
+    return np.einsum(",".join("i" * len(factors)), *factors).item()
 
 
 def exact_dot(*factors: Array, bound: int) -> int:
@@ -153,12 +164,12 @@ def thread_count(rows: int, device: torch.device) -> int:
     """How many threads `rows` samples keep busy, within what the user allows torch."""
     if rows < 4 * HOST_BLOCK or not on_host(device):
         return 1
-    return min(torch.get_num_threads(), rows // (2 * HOST_BLOCK))
+    return min(torch.get_num_threads(), rows // (2 * HOST_BLOCK), MAX_THREADS)
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     if threads == 1 or len(items) == 1:
-        return [function(item) for item in items]
+        return list(map(function, items))
     results: list[Any] = [None] * len(items)
     queue = deque([*range(len(items)), *[None] * threads])
 

@@ -49,6 +49,7 @@ class _Column(list[Tensor]):
     The members of a compute group hold the very same lists, which lets them share one sort.
     """
 
+    __slots__ = ("state",)
     state: State
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -86,15 +87,17 @@ class StateMetric(Metric):
 
     def _store(self, state: State) -> None:
         """Rebind the lists: other metrics and wrappers may hold the old ones."""
-        first, *others = state.columns()
-        column = _Column(first)
-        column.state = state
+        first, second, third, faults = state.columns()
         # Through __dict__, since Module.__setattr__ would take as long as the rest of an update.
-        self.__dict__.update(zip(self._names, (column, *map(list, others)), strict=True))
-        self.__dict__["_computed"] = None
+        attributes, names = self.__dict__, self._names
+        attributes[names[0]] = column = _Column(first)
+        column.state = state
+        attributes[names[1]], attributes[names[2]] = list(second), list(third)
+        attributes["faults"], attributes["_computed"] = list(faults), None
 
-    def _add(self, state: State) -> None:
-        self._store(self._state().merge(state.to(CPU) if self.compute_on_cpu else state))
+    def _kept(self, state: State) -> State:
+        """`state`, where this metric keeps its samples."""
+        return state.to(CPU) if self.compute_on_cpu else state
 
     def _check_unsynced(self) -> None:
         if self._is_synced:
@@ -110,10 +113,8 @@ class StateMetric(Metric):
             self._watcher.before_update(self)
             batch = self._watcher.trim(self, batch)
         state = self._empty.of_batch(batch)
-        if self._in_forward:  # The batch's value is computed on the batch's device.
-            self._store(self._state().merge(state))
-        else:
-            self._add(state)
+        # `forward` computes the batch's value on the batch's device, and moves it afterwards.
+        self._store(self._state().merge(state if self._in_forward else self._kept(state)))
         self.__dict__["_update_count"] += 1
 
     @torch.jit.unused
@@ -139,7 +140,7 @@ class StateMetric(Metric):
             value = self.compute()
         finally:
             self.__dict__["_in_forward"] = False
-            self._store(before.merge(added.to(CPU) if self.compute_on_cpu else added))
+            self._store(before.merge(self._kept(added)))
         self.__dict__["_forward_cache"] = value
         return value
 
@@ -157,7 +158,7 @@ class StateMetric(Metric):
     def _ranks(self) -> Ranks | None:
         if not self._syncs():
             return None
-        return Ranks(self.process_group, self._home(), self.dist_sync_fn)
+        return Ranks(self.process_group, self._home(), self._device, self.dist_sync_fn)
 
     def _home(self) -> torch.device:
         return self._state().device or (CPU if self.compute_on_cpu else self._device)
@@ -220,7 +221,7 @@ class StateMetric(Metric):
             incoming.to(self._home()) if self._state().chunks else incoming
         )
         merged.check_size()
-        self._store(merged.to(CPU) if self.compute_on_cpu else merged)
+        self._store(self._kept(merged))
 
     def _wrap_update(self, update: Callable[..., None]) -> Callable[..., None]:
         """The inherited wrapper counts a refused update, and walks every list at every step."""
@@ -250,7 +251,7 @@ class StateMetric(Metric):
     ) -> None:
         """The inherited gather breaks on an empty rank, and on ranks whose dtypes differ."""
         gather = self.dist_sync_fn if dist_sync_fn is gather_all_tensors else dist_sync_fn
-        ranks = Ranks(process_group or self.process_group, self._home(), gather)
+        ranks = Ranks(process_group or self.process_group, self._home(), self._device, gather)
         self._store(_distributed.gather(self._checked_state("sync()", ranks), ranks))
 
     def unsync(self, should_unsync: bool = True) -> None:

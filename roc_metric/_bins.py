@@ -25,7 +25,7 @@ class Bins(NamedTuple):
 def bin_samples(samples: Samples, grid: Grid) -> Bins:
     device = samples.scores.device
     thresholds = grid.values(samples.scores.dtype).to(device, non_blocking=True)
-    if _arrays.on_host(device):
+    if _arrays.on_host(device) and samples.rows > _arrays.HOST_BLOCK // 128:
         return Bins(thresholds, *_look_up(table_of(samples), thresholds))
     return Bins(thresholds, *_histogram(samples, thresholds))
 
@@ -43,16 +43,17 @@ def _look_up(table: Table, thresholds: Tensor) -> list[Tensor]:
 
 
 def _histogram(samples: Samples, thresholds: Tensor) -> list[Tensor]:
-    """An accelerator's way, which has no output size to wait for."""
+    """The way for small batches, and for accelerators: it has no output size to wait for."""
     size = len(thresholds) + 1
-    passed = torch.bucketize(to_array(samples.scores), to_array(thresholds.flip(0)), right=True)
-    cells = (samples.labels.long() + 1) * size - 1 - passed
+    passed = torch.bucketize(samples.scores, thresholds.flip(0), right=True)
+    cells = passed.add(samples.labels.long(), alpha=size)
     if samples.weighted:
         weights = samples.weights.to(_arrays.widest_float(cells.device))
     else:
-        weights = cells.new_ones(1).expand(len(cells))
+        weights = torch.ones_like(cells)
     counts = weights.new_zeros((ABSENT + 1) * size).index_add_(0, cells, weights)
-    return [counts[size : 2 * size].cumsum(0), counts[:size].cumsum(0)]
+    negatives, positives, _ = counts.view(-1, size).flip(1).unbind()
+    return [positives.cumsum(0), negatives.cumsum(0)]
 
 
 def add(chunks: Sequence[Bins], grid: Grid) -> Bins:

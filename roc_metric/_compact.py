@@ -15,16 +15,20 @@ FAN_IN = 16  # chunks of one size class that are joined at a time
 LARGE_CHUNK = 1 << 24  # Joining chunks of this many rows would cost more memory than it is worth.
 
 
-def nbytes(chunks: Sequence[Sequence[torch.Tensor]]) -> int:
-    return sum(column.nbytes for chunk in chunks for column in chunk)
+def nbytes(chunks: Sequence[Samples]) -> int:
+    total = 0
+    for scores, labels, weights in chunks:
+        total += scores.nbytes + labels.nbytes + weights.nbytes
+    return total
 
 
 def join_small(chunks: Sequence[Samples]) -> list[Samples]:
     """Join chunks of like dtype and size, so that each sample is copied only a few times."""
     groups = defaultdict(list)
     for chunk in chunks:
-        size_class = (chunk.rows.bit_length() - 1) // 4
-        groups[chunk.scores.dtype, chunk.weighted and chunk.weights.dtype, size_class].append(chunk)
+        scores, _, weights = chunk
+        size_class = (scores.numel().bit_length() - 1) // 4
+        groups[scores.dtype, weights.numel() and weights.dtype, size_class].append(chunk)
     joined = []
     for group in groups.values():
         worth_it = len(group) >= FAN_IN and group[0].rows < LARGE_CHUNK

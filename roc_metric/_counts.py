@@ -5,7 +5,7 @@ The table is kept as blocks by score range, never cut inside a tie, and a block 
 while it is read, so the whole table need never be in memory.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from . import _arrays, _keys, _runs
-from ._arrays import Array, running_sum
+from ._arrays import Array, nonzero, running_sum
 from ._samples import Dtypes, Samples
 from ._sort import Run, Sorted, sort
 
@@ -32,13 +32,11 @@ def count(run: Run, negative: bool) -> Counts:
     """The counts of samples that are sorted from high scores to low."""
     labels = _keys.labels_of(run.keys)
     seen = _runs.tie_edges(_keys.without_labels(run.keys))  # rows at or above each threshold
-    if run.weights is None:
-        tp = running_sum(labels).take(seen)
-        fp = seen - tp
-    else:
-        positive = run.weights * labels
-        tp = running_sum(positive).take(seen)
-        fp = running_sum(run.weights - positive).take(seen)
+    tp = running_sum(labels).take(seen)
+    fp = seen - tp
+    if run.weights is not None:  # From the first k rows of a class to the sum of their weights.
+        tp = running_sum(run.weights.take(nonzero(labels == 1))).take(tp)
+        fp = running_sum(run.weights.take(nonzero(labels == 0))).take(fp)
     return Counts(tp, fp, lambda: _keys.scores_of(run.keys.take(seen[:-1]), negative))
 
 
@@ -70,5 +68,4 @@ def tabulate(samples: Sorted) -> Table:
 
 
 def table_of(samples: Samples) -> Table:
-    chunks: Sequence[Samples] = [samples]
-    return tabulate(sort(chunks, Dtypes.of(chunks), samples.scores.device))
+    return tabulate(sort([samples], Dtypes.of([samples]), samples.scores.device))

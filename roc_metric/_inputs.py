@@ -1,7 +1,6 @@
 """From a user's batch to `Samples`, with every check on its shapes and values."""
 
 import math
-from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
@@ -9,9 +8,9 @@ import torch
 from torch import Tensor
 
 from . import _arrays
-from ._arrays import CPU, Array, is_float, move, namespace, to_array
+from ._arrays import CPU, Array, is_float, move, namespace, to_array, to_tensor
 from ._options import Options
-from ._samples import ABSENT, Samples
+from ._samples import ABSENT, Samples, no_weights
 from ._tensors import Values, as_tensor
 
 
@@ -95,73 +94,86 @@ def _shape_message(preds: Tensor, target: Tensor) -> str:
 
 def read(batch: Batch, options: Options) -> Samples:
     """The batch's samples, which may share its memory. A bad value raises `ValueError`."""
-    samples, target, given = _flatten(batch)
-
-    def read_piece(piece: tuple[Samples, Tensor, Tensor]) -> None:
-        for fault, values, wrong in _label(*piece, options):
-            if namespace(wrong).count_nonzero(wrong):
-                raise ValueError(fault.message(values[wrong][0].item()))
-
-    device = target.device
+    flat = _flatten(batch)
+    device, rows = flat.scores.device, flat.scores.numel()
     size = _arrays.block_size(device)
-    if samples.rows <= size:
-        read_piece((samples, target, given))
-    else:
-        pieces = list(zip(samples.pieces(size), target.split(size), given.split(size), strict=True))
-        _arrays.map_threads(read_piece, pieces, _arrays.thread_count(samples.rows, device))
-    return samples
+    if rows <= size:
+        return Samples(flat.scores, to_tensor(_checked_labels(flat, options)), flat.weights)
+
+    labels = _arrays.empty(rows, torch.uint8, device)
+    out = to_array(labels)
+
+    def read_piece(start: int) -> None:
+        piece = _Flat(*(column[start : start + size] for column in flat))
+        out[start : start + size] = _checked_labels(piece, options)
+
+    _arrays.map_threads(read_piece, range(0, rows, size), _arrays.thread_count(rows, device))
+    return Samples(flat.scores, labels, flat.weights)
 
 
 def read_without_waiting(batch: Batch, options: Options) -> tuple[Samples, Tensor | None]:
     """The batch's samples and a flag per `Fault`. A batch with a fault comes back all absent."""
-    samples, target, given = _flatten(batch)
-    found = {fault: wrong.any() for fault, _, wrong in _label(samples, target, given, options)}
-    if not found:
-        return samples, None
-    clear = target.new_zeros((), dtype=torch.bool)
+    flat = _flatten(batch)
+    labels, checks = _label(flat, options)
+    if not checks:
+        return Samples(flat.scores, labels, flat.weights), None
+    found = {fault: wrong.any() for fault, _, wrong in checks}
+    clear = labels.new_zeros((), dtype=torch.bool)
     flags = torch.stack([found.get(fault, clear) for fault in Fault])
-    samples.labels.masked_fill_(flags.any(), ABSENT)
-    return samples, flags
+    return Samples(flat.scores, labels.masked_fill(flags.any(), ABSENT), flat.weights), flags
 
 
-def _flatten(batch: Batch) -> tuple[Samples, Tensor, Tensor]:
-    """Samples whose labels are still to be written, the flat target, and the scores as given."""
-    given, target = batch.preds.ravel(), batch.target.ravel()
-    device = given.device
-    scores = given if given.is_floating_point() else given.to(_arrays.widest_float(device))
-    if batch.weights is None:
-        weights = given.new_empty(0, dtype=torch.float32)
-    else:
-        fits_float32 = batch.weights.element_size() <= 2 or batch.weights.dtype == torch.float32
-        dtype = torch.float32 if fits_float32 else _arrays.widest_float(device)
-        weights = batch.weights.to(dtype).ravel()
-    labels = _arrays.empty(given.numel(), torch.uint8, device)
-    return Samples(scores, labels, weights), target, given
+class _Flat(NamedTuple):
+    preds: Tensor
+    scores: Tensor  # `preds` as floats
+    target: Tensor
+    weights: Tensor
 
 
-def _label(
-    samples: Samples, target: Tensor, given: Tensor, options: Options
-) -> Iterator[tuple[Fault, Array, Array]]:
-    """Write `samples.labels`, then yield each check's fault, its values and where it fails."""
-    classes, labels = to_array(target), to_array(samples.labels)
-    weights = to_array(samples.weights) if samples.weighted else None
+def _flatten(batch: Batch) -> _Flat:
+    preds, target, weights = batch
+    if not (preds.ndim == target.ndim == 1 and preds.is_contiguous()):
+        preds, target = preds.ravel(), target.ravel()
+    scores = preds if preds.is_floating_point() else preds.to(_arrays.widest_float(preds.device))
+    if weights is None:
+        return _Flat(preds, scores, target, no_weights(preds.device))
+    if weights.dtype != torch.float32:
+        narrow = weights.element_size() <= 2
+        weights = weights.to(torch.float32 if narrow else _arrays.widest_float(preds.device))
+    return _Flat(preds, scores, target, weights.ravel())
+
+
+def _checked_labels(flat: _Flat, options: Options) -> Array:
+    labels, checks = _label(flat, options)
+    count = namespace(labels).count_nonzero
+    for fault, values, wrong in checks:
+        if count(wrong):
+            raise ValueError(fault.message(values[wrong][0].item()))
+    return labels
+
+
+def _label(flat: _Flat, options: Options) -> tuple[Array, list[tuple[Fault, Array, Array]]]:
+    """The labels, and for each check its fault, the values it looks at and where they fail."""
+    classes = to_array(flat.target)
+    weights = to_array(flat.weights) if flat.weights.numel() else None
     positive = _equals(classes, 1 if options.pos_label is None else options.pos_label)
     absent = None if options.ignore_index is None else _equals(classes, options.ignore_index)
     if weights is not None:
         absent = weights == 0 if absent is None else absent | (weights == 0)
 
-    xp = namespace(labels)
+    xp = namespace(classes)
     if absent is None:
-        labels[:] = positive.view(xp.uint8)
+        labels = positive.view(xp.uint8)
     else:
-        labels[:] = (positive & ~absent).view(xp.uint8) + absent.view(xp.uint8) * ABSENT
+        labels = (positive & ~absent).view(xp.uint8) + absent.view(xp.uint8) * ABSENT
     if not options.validate_args:
-        return
+        return labels, []
 
-    scores = to_array(samples.scores)
-    checks = [(Fault.NAN_SCORE, scores, scores != scores)]
-    if not given.is_floating_point():
-        checks = [(Fault.ROUNDED_SCORE, to_array(given), _rounded(given, samples.scores))]
+    scores = to_array(flat.scores)
+    if flat.preds.is_floating_point():
+        checks = [(Fault.NAN_SCORE, scores, scores != scores)]
+    else:
+        checks = [(Fault.ROUNDED_SCORE, to_array(flat.preds), _rounded(flat.preds, flat.scores))]
     if options.grid is not None and options.grid.even:
         checks.append((Fault.OFF_GRID_SCORE, scores, (scores < 0) | (scores > 1)))
     if options.pos_label is None:
@@ -171,12 +183,13 @@ def _label(
         checks.append((Fault.FRACTIONAL_LABEL, classes, ~whole))
     if weights is not None:
         checks.append((Fault.WEIGHT, weights, ~((weights >= 0) & (weights < math.inf))))
-    for fault, values, wrong in checks:
-        yield fault, values, wrong if absent is None else wrong & ~absent
+    if absent is not None:
+        checks = [(fault, values, wrong & ~absent) for fault, values, wrong in checks]
+    return labels, checks
 
 
 def _equals(classes: Array, label: int) -> Array:
-    if isinstance(classes, Tensor) and not is_float(classes) and classes.dtype != torch.bool:
+    if namespace(classes) is torch and not is_float(classes) and classes.dtype != torch.bool:
         # torch would wrap the label around, so that a uint8 255 equals -1.
         limits = torch.iinfo(classes.dtype)
         if not limits.min <= label <= limits.max:
@@ -185,7 +198,11 @@ def _equals(classes: Array, label: int) -> Array:
 
 
 def _rounded(integers: Tensor, floats: Tensor) -> Array:
-    changed = floats.to(integers.dtype) != integers
-    if integers.dtype != torch.bool:  # Some hardware saturates on the way back, hiding the change.
-        changed |= floats >= float(torch.iinfo(integers.dtype).max + 1)
-    return to_array(changed)
+    """Where converting changed the value. Only those past the last gapless integer can."""
+    whole, converted = to_array(integers), to_array(floats)
+    suspect = abs(converted) >= 2 / torch.finfo(floats.dtype).eps
+    if integers.element_size() <= 2 or (namespace(whole) is not torch and not suspect.any()):
+        return suspect
+    # Some hardware saturates on the way back, which would hide a change at the very top.
+    too_high = converted >= float(torch.iinfo(integers.dtype).max + 1)
+    return too_high | (to_array(floats.to(integers.dtype)) != whole)

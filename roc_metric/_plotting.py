@@ -11,6 +11,7 @@ from ._options import check_choice
 
 try:
     from matplotlib.axes import Axes
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter, NullLocator
 except ModuleNotFoundError as error:
@@ -27,7 +28,7 @@ _FIGURE = {"figsize": (4.8, 4.8), "layout": "constrained"}
 
 def detached_axes() -> Axes:
     """Axes that pyplot does not know of, so that their figure needs no closing."""
-    return Figure(**_FIGURE).subplots()  # type: ignore[arg-type]
+    return FigureCanvasAgg(Figure(dpi=150, **_FIGURE)).figure.subplots()  # type: ignore[arg-type]
 
 
 def draw(

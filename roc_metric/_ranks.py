@@ -35,9 +35,12 @@ class Ranks:
     own, which may not write to inference tensors.
     """
 
-    def __init__(self, group: Any, device: torch.device, gather: Gather | None = None) -> None:
+    def __init__(
+        self, group: Any, device: torch.device, metric_device: torch.device, gather: Gather | None
+    ) -> None:
         self.group = group
-        self.device = device
+        self.device = device  # of the state, and of what is gathered
+        self._own_devices = {d.type: d for d in (metric_device, device)}
         self.can_exchange = gather is None
         self._gather = gather or _all_gather
         self.rank = 0
@@ -54,7 +57,7 @@ class Ranks:
 
     def _on(self, device_type: str) -> torch.device:
         # A device without an index is the current one, which the launcher sets for each rank.
-        return self.device if self.device.type == device_type else torch.device(device_type)
+        return self._own_devices.get(device_type, torch.device(device_type))
 
     def prefer(self, device_types: set[str]) -> None:
         """Send from the accelerator if all data is there and the group has a backend for it."""

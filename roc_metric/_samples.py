@@ -1,5 +1,6 @@
 """The clean form of a batch, which the state stores and the kernel reads."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -42,6 +43,11 @@ class Samples(NamedTuple):
         return Samples(*(_take(column, keep) if column.numel() else column for column in self))
 
 
+@functools.cache
+def no_weights(device: torch.device) -> Tensor:
+    return torch.empty(0, dtype=torch.float32, device=device)
+
+
 def _take(column: Tensor, index: Tensor) -> Tensor:
     return torch.index_select(column, 0, index, out=empty(len(index), column.dtype, column.device))
 
@@ -60,11 +66,13 @@ class Dtypes(NamedTuple):
 
     @classmethod
     def of(cls, chunks: Sequence[Samples]) -> "Dtypes":
-        dtypes = cls()
-        for scores, _, weights in chunks:
-            real = weights.numel() and weights.is_floating_point()
-            dtypes = dtypes.promote(cls(scores.dtype, torch.float64 if real else torch.int64))
-        return dtypes
+        scores, weights = None, torch.int64
+        for chunk in chunks:
+            dtype = chunk.scores.dtype
+            scores = dtype if scores is None else torch.promote_types(scores, dtype)
+            if chunk.weighted and chunk.weights.is_floating_point():
+                weights = torch.float64
+        return cls(scores, weights)
 
     def promote(self, other: "Dtypes") -> "Dtypes":
         if self.scores is None or other.scores is None:

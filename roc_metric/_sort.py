@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +109,9 @@ def _pack_piece(piece: Samples, dtypes: Dtypes) -> dict[bool, Run]:
     xp = namespace(scores)
     if dtypes.scores == torch.float64:
         scores = cast(scores, xp.float64)
-    weights = to_array(piece.weights.to(dtypes.weights)) if piece.weighted else None
+    weights = to_array(piece.weights) if piece.weighted else None
+    if weights is not None and dtypes.weights == torch.float64:
+        weights = cast(weights, xp.float64)
     keys, low, absent = _keys.pack(scores, labels), scores < 0, labels == ABSENT
 
     some_absent, lows = xp.count_nonzero(absent), int(xp.count_nonzero(low))
@@ -163,6 +166,9 @@ def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
 def _sort_with_weights(keys: np.ndarray, weights: np.ndarray) -> Run:
     """Carry each row's position in the low bits of a 64-bit key: several times `argsort`'s pace."""
     bits, size = len(keys).bit_length(), _arrays.HOST_BLOCK
+    if len(keys) <= size // 32:
+        order = keys.argsort()
+        return Run(keys.take(order), weights.take(order))
     roomy = keys.itemsize == 4 and bits <= 32
     tagged = np.empty(len(keys), np.int64)
     sorted_keys, sorted_weights = np.empty_like(keys), np.empty_like(weights)
@@ -184,16 +190,19 @@ def _sort_with_weights(keys: np.ndarray, weights: np.ndarray) -> Run:
     map_threads(tag, starts, threads)
     _sort_in_place([tagged])
     map_threads(gather, starts, threads)
-    if roomy or not (sorted_keys[1:] < sorted_keys[:-1]).any():
-        return Run(sorted_keys, sorted_weights)
-    # Only scores that differ in just the bits given up are out of order. Timsort is quick on that.
-    order = sorted_keys.argsort(kind="stable")
-    return Run(sorted_keys.take(order), sorted_weights.take(order))
+    if not roomy and (sorted_keys[1:] < sorted_keys[:-1]).any():
+        # Only neighbours that differ in just the bits given up can be out of order.
+        tagged >>= bits + 1
+        alike = tagged[1:] == tagged[:-1]
+        rows = nonzero(np.append(alike, False) | np.append(False, alike))
+        order = rows[sorted_keys[rows].argsort()]
+        sorted_keys[rows], sorted_weights[rows] = sorted_keys[order], sorted_weights[order]
+    return Run(sorted_keys, sorted_weights)
 
 
 def _has_few_patterns(chunks: Sequence[Samples], dtypes: Dtypes) -> bool:
     return (
-        dtypes.scores in (torch.float16, torch.bfloat16)
+        dtypes.scores in _arrays.HALF_FLOATS
         and _arrays.on_host(chunks[0].scores.device)
         and sum(chunk.rows for chunk in chunks) >= MIN_PATTERN_COUNT
     )
@@ -204,17 +213,16 @@ def _count_patterns(chunks: Sequence[Samples]) -> Samples:
     pieces = [piece for chunk in chunks for piece in chunk.pieces(_arrays.HOST_BLOCK)]
     threads = _arrays.thread_count(sum(chunk.rows for chunk in chunks), _arrays.CPU)
 
-    def count(share: list[Samples]) -> np.ndarray:
-        totals = np.zeros((ABSENT + 1) << 16, np.int64)
-        for scores, labels, _ in share:
+    def count(first: int) -> np.ndarray:
+        counts = np.zeros((ABSENT + 1) << 16, np.int64)
+        for scores, labels, _ in pieces[first::threads]:
             cells = labels.numpy().astype(np.int32) << 16
             cells |= scores.view(torch.uint16).numpy()
-            counts = np.bincount(cells)
-            totals[: len(counts)] += counts
-        return totals[: ABSENT << 16]
+            np.add.at(counts, cells.astype(np.intp), 1)
+        return counts
 
-    totals = np.sum(map_threads(count, [pieces[i::threads] for i in range(threads)], threads), 0)
-    cells = nonzero(totals > 0)
+    totals = reduce(np.add, map_threads(count, range(threads), threads))
+    cells = nonzero(totals[: ABSENT << 16] > 0)
     return Samples(
         torch.from_numpy(cells.astype(np.uint16)).view(chunks[0].scores.dtype),
         torch.from_numpy((cells >> 16).astype(np.uint8)),

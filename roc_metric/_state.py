@@ -34,14 +34,12 @@ class State:
         self.options = options
         self.chunks = chunks
         self.faults = faults  # no tensor, or one with a flag per `Fault`
+        self.device = chunks[0][0].device if chunks else faults[0].device if faults else None
 
-    @property
-    def device(self) -> torch.device | None:
-        return self.chunks[0][0].device if self.chunks else None
-
-    def columns(self) -> list[Sequence[Tensor]]:
+    def columns(self) -> tuple[Sequence[Tensor], ...]:
         """The state as torchmetrics holds it: the three columns, then the faults."""
-        return [*(zip(*self.chunks, strict=True) if self.chunks else ((), (), ())), self.faults]
+        first, second, third = zip(*self.chunks) if self.chunks else ((), (), ())  # noqa: B905
+        return first, second, third, self.faults
 
     def with_columns(self, columns: Sequence[Sequence[Tensor]]) -> Self:
         chunks = [self.chunk_type(*chunk) for chunk in zip(*columns[:3], strict=True)]
@@ -64,20 +62,18 @@ class State:
         if not batch.target.numel():
             return type(self)(self.options)
         if _arrays.on_host(batch.target.device):
-            samples, flags = _inputs.read(batch, self.options), None
-        else:
-            samples, flags = _inputs.read_without_waiting(batch, self.options)
+            return type(self)(self.options, self._chunks_of(_inputs.read(batch, self.options)))
+        samples, flags = _inputs.read_without_waiting(batch, self.options)
         return type(self)(self.options, self._chunks_of(samples), () if flags is None else [flags])
 
     def merge(self, other: Self) -> Self:
         """Both states' samples, on the device of `other`."""
         if other.device is None:
             return self
-        own = self.to(other.device)
-        faults = [*own.faults, *other.faults]
-        if len(faults) > 1:
-            faults = [faults[0] | faults[1]]
-        return own._with(other.chunks, faults)
+        own = self if self.device == other.device else self.to(other.device)
+        if own.faults and other.faults:
+            return own._with(other.chunks, [own.faults[0] | other.faults[0]])
+        return own._with(other.chunks, own.faults or other.faults)
 
     def check_size(self) -> None:
         """Refuse more samples than can be counted exactly. Only merging states gets there."""
@@ -129,12 +125,14 @@ class SampleState(State):
 
     def _chunks_of(self, samples: Samples) -> list[Samples]:
         scores, labels, weights = samples
-        may_be_absent = samples.weighted or self.options.ignore_index is not None
+        weighted = weights.numel() > 0
+        may_be_absent = weighted or self.options.ignore_index is not None
         if may_be_absent and _arrays.on_host(scores.device) and labels.numpy().max() == ABSENT:
             samples = samples.present()
             return [samples] if samples.rows else []
-        weights = _arrays.copy(weights) if samples.weighted else weights
-        return [Samples(_arrays.copy(scores), labels, weights)]
+        return [
+            Samples(_arrays.copy(scores), labels, _arrays.copy(weights) if weighted else weights)
+        ]
 
     def _with(self, chunks: Sequence[Samples], faults: Sequence[Tensor]) -> Self:
         before = _compact.nbytes(self.chunks) if self._nbytes is None else self._nbytes

@@ -15,14 +15,15 @@ def as_tensor(name: str, values: Any) -> Tensor:
     """`values` without rounding or autograd history. It may share the caller's memory."""
     if not isinstance(values, Tensor):
         return _from_container(name, values)
-    if values.is_complex() or values.layout != torch.strided:
+    dtype = values.dtype
+    if dtype.is_complex or values.layout is not torch.strided:
         raise TypeError(
-            f"{name} must be a dense tensor of real numbers, but got {values.dtype} with layout "
+            f"{name} must be a dense tensor of real numbers, but got {dtype} with layout "
             f"{values.layout}. Convert it first."
         )
     if values.requires_grad:
         values = values.detach()
-    is_float8 = values.element_size() == 1 and values.is_floating_point()
+    is_float8 = dtype.itemsize == 1 and dtype.is_floating_point
     return values.float() if is_float8 else values
 
 

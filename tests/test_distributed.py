@@ -246,6 +246,7 @@ def test_a_dead_rank_leaves_the_survivors_whole(cls, midway):
 @pytest.mark.parametrize(
     ("config", "state", "others", "wire"),
     [
+        ("cuda:nccl", "cpu of a metric on cuda:1", {"cpu"}, "cuda:1"),
         ("cuda:nccl", "cpu", {"cpu"}, "cuda"),
         ("cuda:nccl", "cuda:1", {"cuda"}, "cuda:1"),
         ("cpu:gloo,cuda:gloo", "cuda:1", {"cuda"}, "cpu"),
@@ -257,7 +258,9 @@ def test_data_travels_on_a_device_that_the_backend_serves(config, state, others,
     monkeypatch.setattr(dist, "is_initialized", lambda: True)
     monkeypatch.setattr(dist, "get_rank", lambda group: 0)
     monkeypatch.setattr(dist, "get_backend_config", lambda group: config)
-    ranks = _ranks.Ranks(None, torch.device(state))
+    ranks = _ranks.Ranks(
+        None, torch.device(state.split()[0]), torch.device(state.split()[-1]), None
+    )
     ranks.prefer(others)
     assert ranks.wire == torch.device(wire)
 

@@ -160,6 +160,16 @@ def test_an_accelerator_keeps_the_error_for_compute(accelerator):
 
 
 @pytest.mark.usefixtures("tiny_blocks")
+def test_the_error_outlives_a_batch_that_folds_to_nothing(accelerator):
+    metric, merged = BinaryAUROC().to(accelerator), BinaryAUROC()
+    metric([0.5] * 500, [7] * 500)
+    merged.merge_state(metric)
+    for holder in (metric, merged):
+        with pytest.raises(ValueError, match="labels 0 and 1"):
+            holder.compute()
+
+
+@pytest.mark.usefixtures("tiny_blocks")
 @pytest.mark.parametrize("position", [0, 100, 199])
 def test_a_bad_value_is_found_in_any_block(position):
     scores, labels = draw(200)

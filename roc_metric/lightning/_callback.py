@@ -3,7 +3,6 @@
 import inspect
 import math
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +17,7 @@ from ..curve import ROCCurve
 from ..metrics import ROCMetric
 from ..padding import Padding
 from ._epochs import Epoch, Epochs
-from ._loggers import log_curve
+from ._loggers import CurveWriter
 
 
 class ROCCallback(Callback):
@@ -59,7 +58,7 @@ class ROCCallback(Callback):
         self._training: Epoch | None = None
         self._resumed: list[str] = []
         self._resumable = False
-        self._plotted: Counter[tuple[str, str]] = Counter()
+        self._curves = CurveWriter()
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         # A checkpoint holds rank 0's samples alone, so only one process can go on from them.
@@ -167,9 +166,7 @@ class ROCCallback(Callback):
             logged = scalar(float(value), pl_module.device)
             pl_module.log(f"{name}_{key}", logged, sync_dist=True, reduce_fx="max")
         if isinstance(result, ROCCurve) and self._plots_now(trainer):
-            points, stem = result.thin(self.max_points), self._file_stem(trainer, name)
-            for logger in trainer.loggers:
-                log_curve(logger, name, points, float(scalars["auc"]), trainer.global_step, stem)
+            self._curves.write(trainer, name, result.thin(self.max_points), float(scalars["auc"]))
 
     def _read(self, curve: ROCCurve) -> dict[str, Tensor | float]:
         scalars: dict[str, Tensor | float] = {"auc": curve.auc()}
@@ -182,19 +179,9 @@ class ROCCallback(Callback):
 
     def _plots_now(self, trainer: Trainer) -> bool:
         every = self.plot_every_n_epochs
-        if not (every and trainer.is_global_zero):
+        if not (every and trainer.is_global_zero and trainer.loggers):
             return False
         return trainer.state.fn != "fit" or (trainer.current_epoch + 1) % every == 0
-
-    def _file_stem(self, trainer: Trainer, name: str) -> str:
-        """A name that no earlier curve of this metric has, even if `validate` is called twice."""
-        assert trainer.state.stage is not None
-        stem = (
-            f"{trainer.state.stage.value}-epoch={trainer.current_epoch}-step={trainer.global_step}"
-        )
-        earlier = self._plotted[name, stem]
-        self._plotted[name, stem] += 1
-        return f"{stem}-v{earlier}" if earlier else stem
 
 
 def _interval(name: str, metric: ROCMetric, level: float) -> tuple[Tensor | float, Tensor | float]:
