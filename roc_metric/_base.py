@@ -3,6 +3,7 @@
 tests/test_hooks.py fails if one of those methods changes.
 """
 
+import copy
 import functools
 import zlib
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities.distributed import gather_all_tensors
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
-from . import _distributed, _inputs
+from . import _checkpoint, _distributed, _inputs
 from ._area import ALONE, Peers
 from ._arrays import CPU, move
 from ._counts import Table
@@ -25,8 +26,6 @@ from ._ranks import Ranks
 from ._results import Undefined
 from ._state import State, empty_state
 from ._tensors import Values
-
-FORMAT_VERSION = 1
 
 
 class Watcher(Protocol):
@@ -68,7 +67,7 @@ class StateMetric(Metric):
         super().__init__(**kwargs)
         self._options = options
         self._empty = empty_state(options)
-        self._names = (*self._empty.names, "faults")
+        self._names = self._empty.names
         self._watcher: Watcher | None = None
         self._in_forward = False
         for name in self._names:
@@ -93,7 +92,7 @@ class StateMetric(Metric):
         attributes[names[0]] = column = _Column(first)
         column.state = state
         attributes[names[1]], attributes[names[2]] = list(second), list(third)
-        attributes["faults"], attributes["_computed"] = list(faults), None
+        attributes[names[3]], attributes["_computed"] = list(faults), None
 
     def _kept(self, state: State) -> State:
         """`state`, where this metric keeps its samples."""
@@ -204,7 +203,7 @@ class StateMetric(Metric):
                 f"{type(incoming_state).__name__}."
             )
         if isinstance(incoming_state, dict):  # Its owner may write to these tensors.
-            self._reduce_states(_cloned(incoming_state))
+            self._reduce_states(copy.deepcopy(incoming_state))
         else:
             self._reduce_states(incoming_state.metric_state)
         self._update_count += 1
@@ -288,29 +287,14 @@ class StateMetric(Metric):
         destination = super().state_dict(destination, prefix, keep_vars)
         marker = next(name for name in self._defaults if name.startswith(self._marker))
         if destination.pop(prefix + marker, None) is not None:
-            destination[prefix + "format_version"] = torch.tensor(FORMAT_VERSION, device=CPU)
-            destination[prefix + "options"] = str(self._options)
+            for key, value in _checkpoint.header(self._options).items():
+                destination[prefix + key] = value
         return destination
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         """Check the format and options. The inherited method aliases its input, too."""
-        keys = "format_version", "options", *self._names
-        saved = {key: state_dict.pop(prefix + key) for key in keys if prefix + key in state_dict}
-        if saved:
-            version = saved.get("format_version")
-            if version is None or int(version) != FORMAT_VERSION:
-                raise ValueError(
-                    f"This roc_metric reads metric states of format version {FORMAT_VERSION}, but "
-                    f"the checkpoint has version {version}. Upgrade roc_metric."
-                )
-            if saved.get("options") != str(self._options) or len(saved) != len(keys):
-                raise ValueError(
-                    f"Expected the whole state of a metric with {self._options}, but the "
-                    f"checkpoint has {sorted(saved)} from one with {saved.get('options')}. Build "
-                    "the metric with the options that it was saved with."
-                )
-            saved = _cloned(saved)
-            state = self._empty.with_columns([saved[name] for name in self._names])
+        state = _checkpoint.take_state(state_dict, prefix, self._empty)
+        if state is not None:
             self.reset()
             self._store(state.to(self._home()))
             self._update_count = len(state.chunks)
@@ -319,8 +303,3 @@ class StateMetric(Metric):
     def __getstate__(self) -> dict[str, Any]:
         """A copy belongs to no running loop."""
         return {**super().__getstate__(), "_watcher": None}
-
-
-def _cloned(states: dict[str, Any]) -> dict[str, Any]:
-    lists = {name: value for name, value in states.items() if isinstance(value, list)}
-    return {name: [tensor.clone() for tensor in value] for name, value in lists.items()}

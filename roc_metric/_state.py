@@ -25,7 +25,7 @@ MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is r
 class State:
     """Chunks of three tensors each, and the flags of faults that no one has been told of yet."""
 
-    names: ClassVar[tuple[str, ...]]  # of the chunks' three columns
+    names: ClassVar[tuple[str, ...]]  # of the `columns`
     chunk_type: ClassVar[Any]
 
     def __init__(
@@ -104,7 +104,7 @@ class State:
 class SampleState(State):
     """Every sample: as it came, or folded into counts where scores repeat."""
 
-    names = Samples._fields
+    names = ("scores", "labels", "weights", "faults")
     chunk_type = Samples
     _nbytes: int | None = None
     _table: Table | None = None
@@ -154,7 +154,7 @@ class SampleState(State):
 class BinState(State):
     """The counts at fixed thresholds, in a single chunk."""
 
-    names = ("bin_thresholds", "tp", "fp")
+    names = ("bin_thresholds", "tp", "fp", "faults")
     chunk_type = Bins
 
     def table(self, device: torch.device, keep_sorted: bool = False) -> Table:

@@ -8,6 +8,7 @@ import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities import CombinedLoader
 from lightning_models import (
     Model,
     dataset,
@@ -59,6 +60,16 @@ class Flattening(Model):
         self.val_roc.update(*(tensor.ravel() for tensor in self.scored(batch)))
 
 
+class Zipped(Model):
+    def validation_step(self, batch, batch_idx):
+        super().validation_step(batch[0], batch_idx)
+
+
+class Fetching(Model):
+    def validation_step(self, dataloader_iter):
+        super().validation_step(*next(dataloader_iter))
+
+
 class Collected(Model):
     def __init__(self, call):
         super().__init__()
@@ -90,9 +101,14 @@ class SelfLogging(Model):
 
 
 def _ddp(rank, world):
+    def ddp():
+        return {
+            "devices": world,
+            "strategy": DDPStrategy(cluster_environment=LightningEnvironment()),
+        }
+
     def ddp_fit(model, val=VAL, **options):
-        strategy = DDPStrategy(cluster_environment=LightningEnvironment())
-        return fit(model, val, devices=world, strategy=strategy, **options)
+        return fit(model, val, **ddp(), **options)
 
     for precision in ("32-true", "bf16-mixed"):
         model = SelfLogging()
@@ -118,6 +134,14 @@ def _ddp(rank, world):
         with warnings.catch_warnings(record=True, action="always") as caught:
             ddp_fit(Flattening(), maps)
         assert sum("do not flatten" in str(w.message) for w in caught) == (rank > 0)
+
+        # Loaders that are zipped, or read by the step itself, do not show which batch is padded.
+        zipped = CombinedLoader([loader(VAL), loader(OTHER)], "max_size")
+        for model, loaders in ((Zipped(), zipped), (Fetching(), loader(VAL))):
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                trainer_with(**ddp()).validate(model, loaders, verbose=False)
+            assert sum("one DataLoader at a time" in str(w.message) for w in caught) == (rank > 0)
+            assert sum(map(len, model.val_roc.scores)) == math.ceil(len(VAL) / world)
 
 
 @pytest.mark.parametrize("world", [1, 2, 3])

@@ -1,0 +1,78 @@
+"""The code in the README and the docs runs, and so do the examples."""
+
+import csv
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from lightning_models import ignore_lightnings_warnings
+from matplotlib import pyplot
+from processes import LOOPBACK
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code_of(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@ignore_lightnings_warnings
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name
+)
+def test_a_pages_code_runs_and_its_assertions_hold(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    exec(compile("\n".join(code_of(page)), page.name, "exec"), {"__name__": "docs"})
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def run_example(name, folder, *launcher):
+    return subprocess.check_output(
+        [sys.executable, *launcher, ROOT / "examples" / name],
+        cwd=folder,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": LOOPBACK, "MPLBACKEND": "Agg"},
+        text=True,
+        timeout=120,
+    )
+
+
+def test_the_lightning_example_logs_each_epoch(tmp_path):
+    run_example("lightning_ddp.py", tmp_path)
+    logs = tmp_path / "lightning_logs/version_0"
+    rows = csv.DictReader((logs / "metrics.csv").read_text().splitlines())
+    assert [float(row["val_roc_auc"]) > 0.9 for row in rows] == [True] * 5
+    assert len(list(logs.glob("roc/val_roc/*.png"))) == 5
+
+
+def test_the_comparison_example_picks_a_threshold(tmp_path):
+    assert "score >= " in run_example("compare_models.py", tmp_path)
+    assert (tmp_path / "model_comparison.png").exists()
+
+
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two ranks need two GPUs, or none")
+def test_the_torchrun_example_gives_one_value_for_any_number_of_ranks(tmp_path):
+    outputs = set()
+    for ranks in (1, 2):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        options = f"--nproc-per-node {ranks} --master-addr 127.0.0.1 --master-port {port}".split()
+        output = run_example("torchrun_eval.py", tmp_path, "-m", "torch.distributed.run", *options)
+        outputs.update(re.findall(r"pixel AUROC 0\.9\d+", output) or [ranks])
+    assert len(outputs) == 1
