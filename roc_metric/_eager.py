@@ -13,14 +13,19 @@ R = TypeVar("R")
 
 def eager(function: Callable[P, R]) -> Callable[P, R]:
     """`torch.compiler.disable`, without the second that importing the compiler takes."""
-    disabled: list[Callable[P, R]] = []
+    if "torch._dynamo" in sys.modules:
+        return torch.compiler.disable(function)
+    disabled: Callable[P, R] | None = None
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        if not disabled:
+        nonlocal disabled
+        if disabled is None:
             if "torch._dynamo" not in sys.modules:
                 return function(*args, **kwargs)
-            disabled.append(torch.compiler.disable(function))
-        return disabled[0](*args, **kwargs)
+            disabled = torch.compiler.disable(function)
+        return disabled(*args, **kwargs)
 
+    # The compiler counts recompilations per code object, so each wrapper needs one of its own.
+    wrapper.__code__ = wrapper.__code__.replace()  # type: ignore[attr-defined]
     return wrapper

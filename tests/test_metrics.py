@@ -1,6 +1,8 @@
 import copy
 import io
 import pickle
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -294,6 +296,22 @@ def test_a_compiled_step_does_not_recompile(cls, call):
             close(step(*batch), 2 * sklearn_auc(*batch))
     assert compiled == 3
     assert_result(metric.compute(), SCORES * 2, LABELS)
+
+
+def test_metrics_made_before_the_compiler_was_imported_stay_within_its_limits():
+    code = """
+import torch
+from roc_metric import BinaryAUROC
+metrics = [BinaryAUROC() for _ in range(10)]
+torch._dynamo.config.fail_on_recompile_limit_hit = True
+steps = "".join(f"; m[{i}].update(s, y); m[{i}](s, y)" for i in range(10))
+exec(f"def step(m, s, y): s = s * 2{steps}")
+step = torch.compile(step, backend="eager")
+for size in (4, 4, 6, 8):
+    step(metrics, torch.arange(size) / 1, torch.arange(size) >= 2)
+print(metrics[9].update_count, metrics[9].compute().item())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["8", "1.0"]
 
 
 def saved_and_read(state_dict):

@@ -62,6 +62,7 @@ def test_a_refused_plot_leaves_no_figure():
     assert not pyplot.get_fignums()
 
 
+@pytest.mark.filterwarnings("ignore:__array__")  # torchmetrics hands matplotlib a tensor.
 def test_the_metrics_plot_with_torchmetrics_signatures():
     roc, auroc = BinaryROC(), BinaryAUROC()
     curve, area = roc(SCORES, LABELS), auroc(SCORES, LABELS)
