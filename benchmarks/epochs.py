@@ -1,8 +1,6 @@
 """The metric classes over whole epochs: by hand, in a collection and under Lightning."""
 
-import gc
 import logging
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -10,10 +8,10 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import lightning as L
+import numpy as np
 import torch
 from lightning.pytorch.loggers import CSVLogger
 from torch import Tensor
@@ -131,24 +129,29 @@ def _trainer(bench: Bench, callbacks: list[L.Callback], **options: Any) -> L.Tra
 def flatness(bench: Bench) -> None:
     heading("Cost early and late", ["Case", "First tenth", "Last tenth"])
 
-    def report(case: str, times: list[float]) -> None:
-        steps = [1e6 * (after - before) for before, after in pairwise(times)]
-        tenths = steps[: len(steps) // 10], steps[-len(steps) // 10 :]
-        row([f"{case}, µs a step", *(significant(statistics.mean(part)) for part in tenths)])
+    data = batches(bench, 5000, 256)
 
-    data, times = batches(bench, 5000, 256), []
-    metric = roc_metric.BinaryAUROC()
-    gc.collect()
-    gc.freeze()  # One full collection, wherever it fell, would outweigh a tenth of the epoch.
-    for batch in data[:2000]:
-        metric(*batch)
-        times.append(time.perf_counter())
-    report("`forward`, 2,000 x 256", times)
-    for case, callbacks in (("with", [ROCCallback()]), ("without", [])):
+    def by_hand() -> list[float]:
+        metric, times = roc_metric.BinaryAUROC(), []
+        for batch in data[:2000]:
+            metric(*batch)
+            times.append(time.perf_counter())
+        return times
+
+    def under_lightning(*callbacks: L.Callback) -> list[float]:
         module = Module(roc_metric.BinaryROC())
-        _trainer(bench, callbacks).validate(module, _loader(data), verbose=False)
-        report(f"Lightning {case} `ROCCallback`, 5,000 x 256", module.times)
-    gc.unfreeze()
+        _trainer(bench, list(callbacks)).validate(module, _loader(data), verbose=False)
+        return module.times
+
+    for case, run in {
+        "`forward`, 2,000 x 256": by_hand,
+        "Lightning with `ROCCallback`, 5,000 x 256": lambda: under_lightning(ROCCallback()),
+        "Lightning without it": under_lightning,
+    }.items():
+        steps = 1e6 * np.diff([run() for _ in range(7)])
+        tenths = np.array_split(steps, 10, axis=1)
+        cells = (significant(np.median(tenths[i].mean(1))) for i in (0, -1))
+        row([f"{case}, µs a step", *cells])
 
     peaks: list[float] = []
     memory = PeakMemory(bench.device)

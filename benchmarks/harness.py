@@ -21,6 +21,7 @@ BARE_SORT = "np.sort"
 PEERS = ["torchmetrics", "torcheval", "scikit-learn", "scors"]
 # The first two divide and sum in float32.
 TOLERANCE = {"torchmetrics": 1e-4, "torcheval": 1e-4, "scikit-learn": 1e-10, "scors": 1e-8}
+TURNS, TURN_SECONDS = 5, 0.2  # for each contender, until it has used 10 seconds
 
 
 @dataclass
@@ -28,7 +29,6 @@ class Bench:
     device: torch.device
     seed: int
     max_size: int
-    seconds: float = 0.7  # of timing, for each contender in each case
     results: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def draw(
@@ -57,17 +57,27 @@ class Bench:
             scores *= 100
         return scores.to(self.device, dtype), labels.to(self.device)
 
-    def time(self, function: Callable[[], Any]) -> tuple[float, Any]:
-        """The median seconds per call, and the last result."""
-        times: list[float] = []
-        began = time.perf_counter()
-        while time.perf_counter() - began < (self.seconds if len(times) >= 3 else 10):
-            start = time.perf_counter()
-            result = function()
-            if self.device.type != "cpu":
-                torch.accelerator.synchronize()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times), result
+    def time_once(self, function: Callable[[], Any]) -> tuple[float, Any]:
+        start = time.perf_counter()
+        result = function()
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize()
+        return time.perf_counter() - start, result
+
+    def time(self, functions: dict[str, Callable[[], Any]]) -> dict[str, tuple[float, Any]]:
+        """Each one's median seconds per call, and its last result.
+
+        They take turns, so that a slow spell of the machine falls on all of them.
+        """
+        times: dict[str, list[float]] = {name: [] for name in functions}
+        results = {}
+        for _ in range(TURNS):
+            for name, function in functions.items():
+                turn_ends = time.perf_counter() + TURN_SECONDS
+                while sum(times[name][:TURNS]) < 10 and time.perf_counter() < turn_ends:
+                    seconds, results[name] = self.time_once(function)
+                    times[name].append(seconds)
+        return {name: (statistics.median(times[name]), results[name]) for name in functions}
 
     def race(
         self,
@@ -77,7 +87,7 @@ class Bench:
         answer: Callable[[Any], float] | None = float,
     ) -> None:
         """Time each contender, and stop if a peer's `answer` is not ours."""
-        timed = {name: self.time(function) for name, function in contenders.items()}
+        timed = self.time(contenders)
         if answer is not None:
             check(case, {n: answer(result) for n, (_, result) in timed.items() if n != BARE_SORT})
         self.report(case, {name: seconds for name, (seconds, _) in timed.items()}, least)

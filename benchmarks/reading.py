@@ -53,5 +53,6 @@ def reading(bench: Bench) -> None:
         "`curve.thin(1000)`": (lambda: curve.thin(1000), ""),
         "`curve.plot()`, saved as a PNG": (plot, "1,000"),
     }
-    for case, (function, limit) in timed.items():
-        row([case, significant(1000 * bench.time(function)[0]), limit])
+    results = bench.time({case: function for case, (function, _) in timed.items()})
+    for case, (_, limit) in timed.items():
+        row([case, significant(1000 * results[case][0]), limit])

@@ -5,7 +5,6 @@ import os
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -36,23 +35,21 @@ def _memory(bench: Bench, library: str, name: str, size: int, kind: str) -> list
     scores, labels = bench.draw(BATCH, kind, dtype)
     index = torch.arange(BATCH, device=bench.device)
     metric = getattr(LIBRARIES[library], name)().to(bench.device)
-    memory, state, seconds = PeakMemory(bench.device), 0, 0.0
-    for start in range(0, size, BATCH):
-        batch = _distinct(index + start) if kind == "distinct" else scores
-        began = time.perf_counter()
-        metric.update(batch, labels)
-        seconds += time.perf_counter() - began
-        state = max(state, sum(t.nbytes for c in metric.metric_state.values() for t in c))
-    began = time.perf_counter()
-    metric.compute()
-    if bench.device.type != "cpu":
-        torch.accelerator.synchronize()
-    compute = time.perf_counter() - began
-    cells = [f"{state / 2**20:,.1f}", f"{state / size:.2f}", f"{memory.growth() / size:.2f}"]
-    cells += [significant(seconds), significant(compute), ""]
+    memory, state, peak, times = PeakMemory(bench.device), 0, 0, []
+    for _ in range(3):
+        metric.reset()
+        updates = 0.0
+        for start in range(0, size, BATCH):
+            batch = _distinct(index + start) if kind == "distinct" else scores
+            updates += bench.time_once(lambda batch=batch: metric.update(batch, labels))[0]
+            state = max(state, sum(t.nbytes for c in metric.metric_state.values() for t in c))
+        times.append((updates, bench.time_once(metric.compute)[0]))
+        peak = peak or memory.growth()
+    cells = [f"{state / 2**20:,.1f}", f"{state / size:.2f}", f"{peak / size:.2f}"]
+    cells += [*map(significant, np.median(times, axis=0)), ""]
     if kind == "distinct" and library == OURS and bench.device.type == "cpu":
         values = _distinct(torch.arange(size)).numpy()
-        cells[-1] = significant(bench.time(lambda: np.sort(values))[0])
+        cells[-1] = significant(bench.time({"": lambda: np.sort(values)})[""][0])
     return cells
 
 
@@ -93,10 +90,9 @@ def _rank(
     memory, times, growth = PeakMemory(bench.device), [], 0
     for _ in range(5):
         dist.barrier()
-        start = time.perf_counter()
-        result = metric.compute()
+        seconds, result = bench.time_once(metric.compute)
         answer = float(result if name == "BinaryAUROC" else result[1][len(result[1]) // 2])
-        times.append(time.perf_counter() - start)
+        times.append(seconds)
         growth = growth or memory.growth()
     dist.barrier()
     dist.destroy_process_group()

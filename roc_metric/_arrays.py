@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 CPU = torch.device("cpu")
 HOSTS = (CPU,)
-HALF_FLOATS = (torch.bfloat16, torch.float16)
+HALF_FLOATS = {torch.bfloat16, torch.float16}
 SERIAL_ROWS = 1 << 15  # Past this, torch's own CPU ops start threads, which a busy machine stalls.
 HOST_BLOCK = 1 << 17
 DEVICE_BLOCK = 1 << 24
@@ -35,7 +35,7 @@ def on_host(device: torch.device) -> bool:
 
 
 def block_size(device: torch.device) -> int:
-    return HOST_BLOCK if on_host(device) else DEVICE_BLOCK
+    return HOST_BLOCK if device in HOSTS else DEVICE_BLOCK
 
 
 def widest_float(device: torch.device) -> torch.dtype:
@@ -60,12 +60,14 @@ def scalar(value: float, device: torch.device) -> Tensor:
 
 def to_array(tensor: Tensor) -> Array:
     """The tensor's values, with 16-bit floats widened to float32."""
+    if tensor.dtype not in HALF_FLOATS:
+        return tensor.numpy() if tensor.device in HOSTS else tensor
     if tensor.device not in HOSTS:
-        return tensor.float() if tensor.dtype in HALF_FLOATS else tensor
+        return tensor.float()
     # Not through torch, which would start a team of threads inside each of ours.
-    if tensor.dtype == torch.bfloat16:
-        return (tensor.view(torch.int16).numpy().astype(np.int32) << 16).view(np.float32)
-    return tensor.numpy().astype(np.float32) if tensor.dtype == torch.float16 else tensor.numpy()
+    if tensor.dtype == torch.float16:
+        return tensor.numpy().astype(np.float32)
+    return (tensor.view(torch.int16).numpy().astype(np.int32) << 16).view(np.float32)
 
 
 def to_tensor(array: Array) -> Tensor:
@@ -117,10 +119,14 @@ def divide(array: Array, divisor: float) -> None:
     array /= divisor if isinstance(array, np.ndarray) else array.new_full((), divisor)
 
 
-def running_sum(values: Array) -> Array:
-    """0, then the cumulative sums: float64 for floats and int64 for the rest."""
+def sum_dtype(values: Array) -> Any:
     xp = namespace(values)
-    dtype = xp.float64 if is_float(values) else xp.int64
+    return xp.float64 if is_float(values) else xp.int64
+
+
+def running_sum(values: Array) -> Array:
+    """0, then the cumulative sums."""
+    xp, dtype = namespace(values), sum_dtype(values)
     sums = xp.empty(len(values) + 1, dtype=dtype, device=values.device)
     sums[:1] = 0
     sums[1:] = values
@@ -134,9 +140,9 @@ def running_sum(values: Array) -> Array:
 def segment_sums(values: Array, edges: Array) -> Array:
     """The sum of `values[edges[i] : edges[i + 1]]` for each i, where no segment is empty."""
     if isinstance(values, np.ndarray):
-        return np.add.reduceat(values, edges[:-1])
+        return np.add.reduceat(values, edges[:-1], dtype=sum_dtype(values))
     if is_float(values):  # Differences of a running sum would lose small weights.
-        return torch.segment_reduce(values, "sum", offsets=edges)
+        return torch.segment_reduce(values.double(), "sum", offsets=edges)
     return running_sum(values).take(edges).diff()
 
 

@@ -9,13 +9,14 @@ import math
 import warnings
 from fractions import Fraction
 from functools import reduce
+from itertools import accumulate
 from statistics import NormalDist
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from . import _area, _arrays, _counts, _keys, _sort
+from . import _area, _arrays, _counts, _keys, _runs, _sort
 from ._area import ALONE, Exact, Fold, Peers
 from ._arrays import Array, exact_dot, namespace, to_array
 from ._counts import Counts, Table
@@ -134,18 +135,14 @@ def compare(a: Samples, b: Samples, level: float, mode: Undefined) -> AUROCCompa
     _sort.check_size(a.rows, device)
     a, b = (samples.to(_arrays.counting_device(device)) for samples in (a, b))
     labels = to_array(a.labels)
-    xp = namespace(labels)
-    classes = [_arrays.nonzero(labels == label) for label in (1, 0)]
-    positives, negatives = map(len, classes)
+    positives, negatives = (int(namespace(labels).count_nonzero(labels == k)) for k in (1, 0))
     values = [math.nan] * 5
     if check_defined(positives, negatives, mode):
-        shifts = _placements(a) - _placements(b)
-        by_class = [shifts.take(rows) for rows in classes]
-        bound = 2 * positives * negatives
-        sums = [exact_dot(shift, xp.ones_like(shift), bound=bound) for shift in by_class]
-        squares = [exact_dot(shift, shift, bound=2 * a.rows * bound) for shift in by_class]
-        std_error = _std_error(_Moments(Fold(positives, negatives), *squares), (sums[0], sums[1]))
-        difference = sums[1] / bound
+        shifts = _placements(a)
+        shifts -= _placements(b)
+        gain, *squares = _sum_shifts(shifts, labels, a.scores.device)
+        std_error = _std_error(_Moments(Fold(positives, negatives), *squares), (-gain, gain))
+        difference = gain / (2 * positives * negatives)
         margin = _margin(level, std_error)
         z = difference / std_error if std_error else difference and difference * math.inf
         p_value = math.erfc(abs(z) / math.sqrt(2))
@@ -153,19 +150,47 @@ def compare(a: Samples, b: Samples, level: float, mode: Undefined) -> AUROCCompa
     return AUROCComparison(*(_arrays.scalar(value, device) for value in values))
 
 
+def _sum_shifts(shifts: Array, labels: Array, device: torch.device) -> list[int]:
+    """The sum of the negatives' shifts, and each class's sum of their squares."""
+    size, largest = _arrays.block_size(device), 2 * len(labels)
+
+    def sum_block(start: int) -> list[int]:
+        rows = slice(start, start + size)
+        by_class = [shifts[rows].take(_arrays.nonzero(labels[rows] == k)) for k in (1, 0)]
+        squares = [exact_dot(shift, shift, bound=size * largest**2) for shift in by_class]
+        return [by_class[1].sum().item(), *squares]
+
+    threads = _arrays.thread_count(len(labels), device)
+    sums = _arrays.map_threads(sum_block, range(0, len(labels), size), threads)
+    return [sum(column) for column in zip(*sums, strict=True)]
+
+
 def _placements(samples: Samples) -> Array:
     """Each sample's placement, in the order given. Its position rides through the sort."""
-    positions = torch.arange(samples.rows, device=samples.scores.device)
-    packed = _sort.pack([samples._replace(weights=positions)], Dtypes(samples.scores.dtype))
-    placements = to_array(torch.zeros_like(positions))
-    xp = namespace(placements)
-    tp_above = fp_above = 0
-    for negative, (keys, order) in zip(packed, _sort.sort_runs(list(packed.values())), strict=True):
+    device = samples.scores.device
+    size, labels = _arrays.block_size(device), to_array(samples.labels)
+    xp = namespace(labels)
+    index_dtype = xp.int32 if samples.rows < 2**31 else xp.int64
+    positions = xp.arange(samples.rows, dtype=index_dtype, device=labels.device)
+    chunk = samples._replace(weights=_arrays.to_tensor(positions))
+    packed = _sort.pack([chunk], Dtypes(samples.scores.dtype, chunk.weights.dtype))
+    blocks = [
+        (negative, block)
+        for negative, run in zip(packed, _sort.sort_runs(list(packed.values())), strict=True)
+        for (block,) in _runs.blocks([run], size, longest_tie=samples.rows)
+    ]
+    rows_above = [0, *accumulate(len(block.keys) for _, block in blocks)]
+    tp_above = [0, *accumulate(int(_keys.labels_of(block.keys).sum()) for _, block in blocks)]
+    placements = xp.zeros(samples.rows, dtype=xp.int64, device=labels.device)
+
+    def place(i: int) -> None:
+        negative, (keys, order) = blocks[i]
         tp, fp, _ = _counts.count(_sort.Run(keys), negative)
-        tp, fp = tp + tp_above, fp + fp_above
+        tp, fp = tp + tp_above[i], fp + (rows_above[i] - tp_above[i])
+        by_label = xp.stack([tp[1:] + tp[:-1], fp[1:] + fp[:-1]], 1)
         scores = _keys.without_labels(keys)
         row = _arrays.running_sum(scores[1:] != scores[:-1])
-        by_label = xp.stack([tp[1:] + tp[:-1], fp[1:] + fp[:-1]], 1)
         placements[order] = by_label.take(2 * row + _keys.labels_of(keys))
-        tp_above, fp_above = tp[-1], fp[-1]
+
+    _arrays.map_threads(place, range(len(blocks)), _arrays.thread_count(samples.rows, device))
     return placements

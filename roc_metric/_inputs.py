@@ -156,7 +156,7 @@ def _label(flat: _Flat, options: Options) -> tuple[Array, list[tuple[Fault, Arra
     """The labels, and for each check its fault, the values it looks at and where they fail."""
     classes = to_array(flat.target)
     weights = to_array(flat.weights) if flat.weights.numel() else None
-    positive = _equals(classes, 1 if options.pos_label is None else options.pos_label)
+    positive = classes == 1 if options.pos_label is None else _equals(classes, options.pos_label)
     absent = None if options.ignore_index is None else _equals(classes, options.ignore_index)
     if weights is not None:
         absent = weights == 0 if absent is None else absent | (weights == 0)

@@ -1,7 +1,6 @@
 """Cutting sorted runs into score ranges, and putting a range's pieces together."""
 
 from itertools import pairwise
-from typing import Any
 
 from . import _arrays, _keys
 from ._arrays import Array, namespace, nonzero
@@ -58,17 +57,17 @@ def cut(runs: list[Run], edges: list[int], longest_tie: int) -> list[list[Run]]:
 
 
 def _one_row(equal: Run) -> Run:
-    keys = equal.keys
-    total: Any = len(keys) if equal.weights is None else equal.weights.sum().item()
+    keys, weights = equal
     xp = namespace(keys)
-    dtype = xp.float64 if isinstance(total, float) else xp.int64
-    return Run(keys[:1], xp.full((1,), total, dtype=dtype, device=keys.device))
+    if weights is None:
+        return Run(keys[:1], xp.full((1,), len(keys), dtype=xp.int64, device=keys.device))
+    return Run(keys[:1], weights.sum(dtype=_arrays.sum_dtype(weights)).reshape(1))
 
 
-def blocks(runs: list[Run], size: int) -> list[list[Run]]:
+def blocks(runs: list[Run], size: int, longest_tie: int | None = None) -> list[list[Run]]:
     """The runs' pieces in score ranges of about `size` rows."""
     edges = [run.keys[size::size].tolist() for run in runs if len(run.keys) > size]
     if not edges:
         return [runs] if runs else []
-    ranges = cut(runs, sorted(set().union(*edges)), longest_tie=2 * size)
+    ranges = cut(runs, sorted(set().union(*edges)), longest_tie or 2 * size)
     return [pieces for pieces in ranges if pieces]

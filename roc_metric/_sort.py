@@ -80,11 +80,14 @@ def pack(chunks: Sequence[Samples], dtypes: Dtypes) -> dict[bool, Run]:
     """Unsorted keys for each side that has samples. All chunks have weights, or none."""
     device = chunks[0].scores.device
     pieces = [piece for chunk in chunks for piece in chunk.pieces(_arrays.block_size(device))]
+    weighted = chunks[0].weighted
+    if weighted and all(chunk.weights.dtype == torch.float32 for chunk in chunks):
+        dtypes = Dtypes(dtypes.scores, torch.float32)  # They are widened as they are summed.
     if len(pieces) == 1:
         return _pack_piece(pieces[0], dtypes)
 
     # One buffer, which the high side fills from the front and the low side from the back.
-    rows, weighted = sum(chunk.rows for chunk in chunks), chunks[0].weighted
+    rows = sum(chunk.rows for chunk in chunks)
     buffer = Run(
         to_array(_arrays.empty(rows, _keys.key_dtype(dtypes.scores), device)),
         to_array(_arrays.empty(rows, dtypes.weights, device)) if weighted else None,
@@ -98,8 +101,9 @@ def pack(chunks: Sequence[Samples], dtypes: Dtypes) -> dict[bool, Run]:
                 start = rows - filled[negative] if negative else filled[negative] - len(run.keys)
             buffer.write(start, run)
 
-    # Threads would shuffle the order in which weights are summed, and so their last bits.
-    map_threads(place, pieces, 1 if weighted else _arrays.thread_count(rows, device))
+    # Threads would shuffle the order in which float weights are summed, and so their last bits.
+    in_order = weighted and dtypes.weights.is_floating_point
+    map_threads(place, pieces, 1 if in_order else _arrays.thread_count(rows, device))
     sides = buffer.slice(0, filled[False]), buffer.slice(rows - filled[True], rows)
     return {negative: sides[negative] for negative in _keys.SIDES if filled[negative]}
 
@@ -164,27 +168,36 @@ def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
 
 
 def _sort_with_weights(keys: np.ndarray, weights: np.ndarray) -> Run:
-    """Carry each row's position in the low bits of a 64-bit key: several times `argsort`'s pace."""
-    bits, size = len(keys).bit_length(), _arrays.HOST_BLOCK
+    """Sort 64-bit values that carry a tag below the key: several times `argsort`'s pace.
+
+    The tag is the weight itself where that fits, or else the row to fetch it from.
+    """
+    size = _arrays.HOST_BLOCK
     if len(keys) <= size // 32:
         order = keys.argsort()
         return Run(keys.take(order), weights.take(order))
+    riding = keys.itemsize == weights.itemsize == 4
+    bits = 32 if riding else len(keys).bit_length()
     roomy = keys.itemsize == 4 and bits <= 32
     tagged = np.empty(len(keys), np.int64)
-    sorted_keys, sorted_weights = np.empty_like(keys), np.empty_like(weights)
+    sorted_keys, sorted_weights = keys if roomy else np.empty_like(keys), np.empty_like(weights)
 
     def tag(start: int) -> None:
-        high = keys[start : start + size].astype(np.int64)
+        block = slice(start, start + size)
+        high = keys[block].astype(np.int64)
         if not roomy:  # Give up the lowest bits of the score, but keep the label.
             high = _keys.without_labels(high << (64 - 8 * keys.itemsize) >> bits) | (high & 1)
         high <<= bits
-        np.bitwise_or(high, np.arange(start, start + len(high)), out=tagged[start : start + size])
+        low = weights[block].view(np.uint32) if riding else np.arange(start, start + len(high))
+        np.bitwise_or(high, low, out=tagged[block])
 
     def gather(start: int) -> None:
         block = slice(start, start + size)
-        index = tagged[block] & ((1 << bits) - 1)
-        sorted_keys[block] = tagged[block] >> bits if roomy else keys.take(index)
-        sorted_weights[block] = weights.take(index)
+        low = tagged[block] & ((1 << bits) - 1)
+        sorted_keys[block] = tagged[block] >> bits if roomy else keys.take(low)
+        sorted_weights[block] = (
+            low.astype(np.uint32).view(weights.dtype) if riding else weights.take(low)
+        )
 
     starts, threads = range(0, len(keys), size), _arrays.thread_count(len(keys), _arrays.CPU)
     map_threads(tag, starts, threads)
