@@ -14,8 +14,9 @@ from torch import Tensor
 
 from . import _arrays, _keys, _runs
 from ._arrays import Array, nonzero, running_sum
+from ._pack import Run
 from ._samples import Dtypes, Samples
-from ._sort import Run, Sorted, sort
+from ._sort import Sorted, sort
 
 R = TypeVar("R")
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import _area, _arrays, _counts, _keys, _runs, _sort
+from . import _area, _arrays, _counts, _keys, _pack, _runs, _sort
 from ._area import ALONE, Exact, Fold, Peers
 from ._arrays import Array, exact_dot, namespace, to_array
 from ._counts import Counts, Table
@@ -173,7 +173,7 @@ def _placements(samples: Samples) -> Array:
     index_dtype = xp.int32 if samples.rows < 2**31 else xp.int64
     positions = xp.arange(samples.rows, dtype=index_dtype, device=labels.device)
     chunk = samples._replace(weights=_arrays.to_tensor(positions))
-    packed = _sort.pack([chunk], Dtypes(samples.scores.dtype, chunk.weights.dtype))
+    packed = _pack.pack([chunk], Dtypes(samples.scores.dtype, chunk.weights.dtype))
     blocks = [
         (negative, block)
         for negative, run in zip(packed, _sort.sort_runs(list(packed.values())), strict=True)
@@ -185,7 +185,7 @@ def _placements(samples: Samples) -> Array:
 
     def place(i: int) -> None:
         negative, (keys, order) = blocks[i]
-        tp, fp, _ = _counts.count(_sort.Run(keys), negative)
+        tp, fp, _ = _counts.count(_pack.Run(keys), negative)
         tp, fp = tp + tp_above[i], fp + (rows_above[i] - tp_above[i])
         by_label = xp.stack([tp[1:] + tp[:-1], fp[1:] + fp[:-1]], 1)
         scores = _keys.without_labels(keys)

@@ -12,9 +12,10 @@ from torch import Tensor
 from . import _arrays, _counts, _keys, _runs, _sort
 from ._arrays import to_array
 from ._counts import Table
+from ._pack import Run
 from ._ranks import Ranks
 from ._samples import Dtypes
-from ._sort import Run, Sorted
+from ._sort import Sorted
 from ._state import State
 
 PROBES = 256  # keys that an average rank offers for choosing the ranges

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from . import _arrays, _keys
 from ._arrays import Array, namespace, nonzero
-from ._sort import Run, sort_runs
+from ._pack import Run
+from ._sort import sort_runs
 
 
 def tie_edges(values: Array) -> Array:
