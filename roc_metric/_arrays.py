@@ -96,10 +96,8 @@ def join(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def copy(tensor: Tensor) -> Tensor:
-    """A flat tensor in memory of its own, with a stride of 1 even if it has one element."""
-    if tensor.numel() > SERIAL_ROWS:
-        return join([tensor])
-    return tensor.clone(memory_format=torch.contiguous_format)
+    """A contiguous flat tensor's values. `clone` would keep a single element's odd stride."""
+    return tensor.clone() if 1 < tensor.numel() <= SERIAL_ROWS else join([tensor])
 
 
 def cast(array: Array, dtype: Any) -> Array:

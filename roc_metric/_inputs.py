@@ -53,12 +53,13 @@ def align(
     preds: Values, target: Values, sample_weight: Values | None, device: torch.device = CPU
 ) -> Batch:
     """Check types and shapes. Lists and arrays follow the tensors given, or go to `device`."""
+    scores, labels = as_tensor("preds", preds), as_tensor("target", target)
     if isinstance(preds, Tensor):
         device = preds.device
-    elif isinstance(target, Tensor):
-        device = target.device
-    scores = move(as_tensor("preds", preds), device)
-    labels = move(as_tensor("target", target), device)
+    else:
+        device = target.device if isinstance(target, Tensor) else device
+        scores = move(scores, device)
+    labels = move(labels, device)
     if scores.shape != labels.shape:
         if _squeezed(scores) != _squeezed(labels):
             raise ValueError(_shape_message(scores, labels))

@@ -107,6 +107,7 @@ class SampleState(State):
     names = ("scores", "labels", "weights", "faults")
     chunk_type = Samples
     _nbytes: int | None = None
+    _tidy = 0  # how many chunks the last `join_small` left
     _table: Table | None = None
 
     def compacted(self) -> Self:
@@ -142,8 +143,10 @@ class SampleState(State):
         # Trying only when the size passes a power of two keeps the cost linear.
         if after >= MIN_FOLD_BYTES and after.bit_length() > before.bit_length():
             state = state.compacted()
-        if len(state.chunks) // _compact.FAN_IN > len(self.chunks) // _compact.FAN_IN:
+        state._tidy = min(self._tidy, len(state.chunks))
+        if len(state.chunks) >= state._tidy + _compact.FAN_IN:
             state.chunks = _compact.join_small(state.chunks)
+            state._tidy = len(state.chunks)
         return state
 
     def _counted(self) -> int:
