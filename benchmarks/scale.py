@@ -34,23 +34,25 @@ def _memory(bench: Bench, library: str, name: str, size: int, kind: str) -> list
     dtype = torch.bfloat16 if kind == "bfloat16" else torch.float32
     scores, labels = bench.draw(BATCH, kind, dtype)
     index = torch.arange(BATCH, device=bench.device)
-    metric = getattr(LIBRARIES[library], name)().to(bench.device)
-    memory, state, peak, times = PeakMemory(bench.device), 0, 0, []
-    for _ in range(3):
+    metric = getattr(LIBRARIES[library], name)(compute_with_cache=False).to(bench.device)
+    memory, state, peak, updates = PeakMemory(bench.device), 0, 0, [0.0] * 3
+    for epoch in range(3):
         metric.reset()
-        updates = 0.0
         for start in range(0, size, BATCH):
             batch = _distinct(index + start) if kind == "distinct" else scores
-            updates += bench.time_once(lambda batch=batch: metric.update(batch, labels))[0]
+            updates[epoch] += bench.time_once(lambda batch=batch: metric.update(batch, labels))[0]
             state = max(state, sum(t.nbytes for c in metric.metric_state.values() for t in c))
-        times.append((updates, bench.time_once(metric.compute)[0]))
-        peak = peak or memory.growth()
-    cells = [f"{state / 2**20:,.1f}", f"{state / size:.2f}", f"{peak / size:.2f}"]
-    cells += [*map(significant, np.median(times, axis=0)), ""]
+        if not epoch:
+            metric.compute()
+            peak = memory.growth()
+
+    contenders = {"compute": metric.compute}
     if kind == "distinct" and library == OURS and bench.device.type == "cpu":
         values = _distinct(torch.arange(size)).numpy()
-        cells[-1] = significant(bench.time({"": lambda: np.sort(values)})[""][0])
-    return cells
+        contenders["sort"] = lambda: np.sort(values)
+    seconds = [statistics.median(updates), *(s for s, _ in bench.time(contenders).values())]
+    cells = [f"{state / 2**20:,.1f}", f"{state / size:.2f}", f"{peak / size:.2f}"]
+    return cells + [*map(significant, seconds), ""][:3]
 
 
 def memory(bench: Bench) -> None:
