@@ -178,7 +178,7 @@ def _label(flat: _Flat, options: Options) -> tuple[Array, list[tuple[Fault, Arra
     if options.grid is not None and options.grid.even:
         checks.append((Fault.OFF_GRID_SCORE, scores, (scores < 0) | (scores > 1)))
     if options.pos_label is None:
-        checks.append((Fault.LABEL, classes, classes != positive))
+        checks.append((Fault.LABEL, classes, (classes != 0) ^ positive))
     elif is_float(classes):
         whole = xp.isfinite(classes) & (xp.floor(classes) == classes)
         checks.append((Fault.FRACTIONAL_LABEL, classes, ~whole))
