@@ -68,6 +68,8 @@ def main() -> None:
     trainer.fit(Classifier(), *loaders())
     if trainer.is_global_zero:
         print(f"The curves are in {trainer.loggers[0].log_dir}/roc/val_roc")
+    # Lightning leaves a gloo group open, and its threads can abort Python as it exits.
+    torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -53,8 +53,17 @@ def run_example(name, folder, *launcher):
     )
 
 
-def test_the_lightning_example_logs_each_epoch(tmp_path):
-    run_example("lightning_ddp.py", tmp_path)
+# A group that is left open aborts only some exits, so the exit status alone would miss it.
+THEN_SAY_IF_A_GROUP_IS_OPEN = """
+import runpy, sys, torch
+runpy.run_path(sys.argv.pop(), run_name="__main__")
+print("group open:", torch.distributed.is_initialized())
+"""
+
+
+def test_the_lightning_example_logs_each_epoch_and_closes_its_group(tmp_path):
+    output = run_example("lightning_ddp.py", tmp_path, "-c", THEN_SAY_IF_A_GROUP_IS_OPEN)
+    assert "group open: False" in output
     logs = tmp_path / "lightning_logs/version_0"
     rows = csv.DictReader((logs / "metrics.csv").read_text().splitlines())
     assert [float(row["val_roc_auc"]) > 0.9 for row in rows] == [True] * 5
