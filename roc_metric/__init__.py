@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from torch.serialization import add_safe_globals as _add_safe_globals
+
 from ._delong import AUROCComparison, AUROCInterval
 from ._results import ConfusionCounts
 from .curve import OperatingPoint, ROCCurve
@@ -26,6 +28,9 @@ __all__ = [
     "compare_auroc",
     "confusion_counts",
 ]
+
+# By default, `torch.load` refuses a named tuple that it has not been told of.
+_add_safe_globals([AUROCComparison, AUROCInterval, ConfusionCounts, OperatingPoint, ROCCurve])
 
 if not TYPE_CHECKING:
 

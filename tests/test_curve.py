@@ -7,7 +7,14 @@ import pytest
 import torch
 from oracles import as_numpy, assert_same, close, draw, sklearn_auc
 
-from roc_metric import BinaryROC, binary_auroc, binary_roc
+from roc_metric import (
+    BinaryROC,
+    auroc_interval,
+    binary_auroc,
+    binary_roc,
+    compare_auroc,
+    confusion_counts,
+)
 
 
 def exact_points(scores, labels, weights, thresholds):
@@ -149,3 +156,19 @@ def test_an_undefined_curve_gives_nan(labels):
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call(binary_roc([0, 1], [0, 1]))
+
+
+def test_every_kind_of_result_comes_back_from_torch_load(tmp_path):
+    scores, labels = draw(50)
+    curve = binary_roc(scores, labels)
+    results = [
+        curve,
+        curve.youden(),
+        confusion_counts(scores, labels),
+        auroc_interval(scores, labels),
+        compare_auroc(scores, -scores, labels),
+    ]
+    torch.save(results, tmp_path / "results.pt")
+    loaded = torch.load(tmp_path / "results.pt", weights_only=True)
+    assert list(map(type, loaded)) == list(map(type, results))
+    torch.testing.assert_close(loaded, results, rtol=0, atol=0)

@@ -18,7 +18,13 @@ from oracles import (
 )
 from torchmetrics import MetricCollection
 from torchmetrics.classification import BinaryAccuracy
-from torchmetrics.wrappers import BootStrapper, MetricTracker, MultioutputWrapper, Running
+from torchmetrics.wrappers import (
+    BootStrapper,
+    MetricTracker,
+    MinMaxMetric,
+    MultioutputWrapper,
+    Running,
+)
 
 from roc_metric import BinaryAUROC, BinaryROC, _sort, binary_auroc, confusion_counts
 
@@ -224,6 +230,15 @@ def test_bootstrapper(call):
     result = wrapper.compute()
     assert result["mean"].item() == pytest.approx(sklearn_auc(SCORES, LABELS), abs=0.03)
     assert 0.02 < result["std"] < 0.08
+
+
+def test_min_max_wrapper():
+    wrapper, areas = MinMaxMetric(BinaryAUROC()), []
+    for i, batch in enumerate(BATCHES):
+        wrapper.update(*batch)
+        areas.append(sklearn_auc(SCORES[: (i + 1) * 30], LABELS[: (i + 1) * 30]))
+        result = {key: value.item() for key, value in wrapper.compute().items()}
+        assert result == pytest.approx({"raw": areas[-1], "min": min(areas), "max": max(areas)})
 
 
 @pytest.mark.parametrize("call", ["update", "forward"])
