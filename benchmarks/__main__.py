@@ -22,6 +22,7 @@ SECTIONS = {
         epochs.epochs,
         epochs.flatness,
         reading.reading,
+        scale.fresh,
         scale.memory,
         scale.ranks,
     )

@@ -1,4 +1,4 @@
-"""Memory, and several ranks. Each measurement runs in fresh processes."""
+"""A new program's speed, memory, and several ranks. Each measurement runs in fresh processes."""
 
 import multiprocessing
 import os
@@ -15,7 +15,8 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from .harness import LIBRARIES, OURS, Bench, PeakMemory, check, heading, row, significant
+from .functions import auroc_contenders
+from .harness import BARE_SORT, LIBRARIES, OURS, Bench, PeakMemory, check, heading, row, significant
 
 BATCH = 100_000
 
@@ -23,6 +24,20 @@ BATCH = 100_000
 def in_processes(function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[Any]:
     with ProcessPoolExecutor(len(calls), multiprocessing.get_context("spawn")) as pool:
         return [job.result() for job in [pool.submit(function, *args) for args in calls]]
+
+
+def _fresh(bench: Bench, size: int) -> None:
+    """Ours goes first and alone: the peers' large buffers would warm the allocator for it."""
+    case, contenders = f"{size:,}, fresh", auroc_contenders(*bench.draw(size))
+    timed = bench.time({OURS: contenders.pop(OURS)}) | bench.time(contenders)
+    check(case, {name: float(value) for name, (_, value) in timed.items() if name != BARE_SORT})
+    bench.report(case, {name: seconds for name, (seconds, _) in timed.items()})
+
+
+def fresh(bench: Bench) -> None:
+    heading("`binary_auroc` in a process that has run nothing else")
+    for size in (70_000, 300_000, 900_000):
+        in_processes(_fresh, [(bench, size)])
 
 
 def _distinct(index: torch.Tensor) -> torch.Tensor:

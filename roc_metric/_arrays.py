@@ -29,6 +29,11 @@ HOST_BLOCK = 1 << 17
 DEVICE_BLOCK = 1 << 24
 MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so more would mostly queue.
 
+# glibc keeps freed memory only up to twice the largest buffer that it has seen freed: see
+# M_MMAP_THRESHOLD in mallopt(3). Until one is this large, each block's temporaries go back to the
+# system and are faulted in anew, which takes three times as long as the work on them.
+np.empty(16 << 20, np.uint8)
+
 
 def on_host(device: torch.device) -> bool:
     return device in HOSTS

@@ -1,4 +1,7 @@
 import math
+import platform
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -200,3 +203,21 @@ def test_more_than_one_device_sort_takes_is_refused(accelerator, monkeypatch):
     monkeypatch.setattr(_sort, "MAX_DEVICE_SORT", 99)
     with pytest.raises(ValueError, match=r"at most 99 samples, but got 100.*compute_on_cpu"):
         binary_auroc(*draw(100, device=accelerator))
+
+
+COUNT_FAULTS_OF_REPEATED_CALLS = """
+import resource, torch
+from roc_metric import binary_auroc
+scores, labels = torch.rand(200_000), torch.rand(200_000) < 0.3
+for _ in range(9):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    binary_auroc(scores, labels)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators have other rules")
+def test_a_fresh_process_reuses_the_memory_of_its_blocks():
+    command = [sys.executable, "-c", COUNT_FAULTS_OF_REPEATED_CALLS]
+    page_faults = list(map(int, subprocess.check_output(command, timeout=120).split()))
+    assert np.median(page_faults) < 100  # A call touches about 1,800 pages.
