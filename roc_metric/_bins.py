@@ -26,7 +26,7 @@ def bin_samples(samples: Samples, grid: Grid) -> Bins:
     device = samples.scores.device
     thresholds = grid.values(samples.scores.dtype).to(device, non_blocking=True)
     if _arrays.on_host(device) and samples.rows > _arrays.HOST_BLOCK // 128:
-        return Bins(thresholds, *_look_up(table_of(samples), thresholds))
+        return Bins(thresholds, *_look_up(table_of([samples], device), thresholds))
     return Bins(thresholds, *_histogram(samples, thresholds))
 
 

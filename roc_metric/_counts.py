@@ -5,20 +5,21 @@ The table is kept as blocks by score range, never cut inside a tie, and a block 
 while it is read, so the whole table need never be in memory.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from . import _arrays, _keys, _runs
-from ._arrays import Array, nonzero, running_sum
+from . import _arrays, _keys, _runs, _sort
+from ._arrays import Array, nonzero, running_sum, to_array
 from ._pack import Run
-from ._samples import Dtypes, Samples
-from ._sort import Sorted, sort
+from ._samples import ABSENT, Dtypes, Samples
 
 R = TypeVar("R")
+
+FEW_ROWS = 2048  # Up to here, a plain argsort on the host beats packing keys and sorting those.
 
 
 class Counts(NamedTuple):
@@ -29,16 +30,32 @@ class Counts(NamedTuple):
     thresholds: Callable[[], Array]  # decoded on demand, since an area has no use for them
 
 
-def count(run: Run, negative: bool) -> Counts:
-    """The counts of samples that are sorted from high scores to low."""
-    labels = _keys.labels_of(run.keys)
-    seen = _runs.tie_edges(_keys.without_labels(run.keys))  # rows at or above each threshold
+def count(
+    scores: Array, labels: Array, weights: Array | None, decode: Callable[[Array], Array]
+) -> Counts:
+    """The counts of samples sorted from high scores to low. `decode` gives `scores` as floats."""
+    seen = _runs.tie_edges(scores)  # rows at or above each threshold
     tp = running_sum(labels).take(seen)
     fp = seen - tp
-    if run.weights is not None:  # From the first k rows of a class to the sum of their weights.
-        tp = running_sum(run.weights.take(nonzero(labels == 1))).take(tp)
-        fp = running_sum(run.weights.take(nonzero(labels == 0))).take(fp)
-    return Counts(tp, fp, lambda: _keys.scores_of(run.keys.take(seen[:-1]), negative))
+    if weights is not None:  # From the first k rows of a class to the sum of their weights.
+        tp = running_sum(weights.take(nonzero(labels == 1))).take(tp)
+        fp = running_sum(weights.take(nonzero(labels == 0))).take(fp)
+    return Counts(tp, fp, lambda: decode(scores.take(seen[:-1])))
+
+
+def count_run(run: Run, negative: bool) -> Counts:
+    scores, labels = _keys.without_labels(run.keys), _keys.labels_of(run.keys)
+    return count(scores, labels, run.weights, partial(_keys.scores_of, negative=negative))
+
+
+def _count_few(samples: Samples) -> Counts:
+    scores, labels = -to_array(samples.scores), to_array(samples.labels)
+    order = scores.argsort()
+    if ABSENT in labels.tobytes():  # A tenth of the time of an array comparison.
+        order = order[labels.take(order) != ABSENT]
+    weights = to_array(samples.weights).take(order) if samples.weighted else None
+    # Unlike negation, subtracting from 0.0 never gives -0.0.
+    return count(scores.take(order), labels.take(order), weights, lambda negated: 0.0 - negated)
 
 
 class Table(NamedTuple):
@@ -55,10 +72,10 @@ class Table(NamedTuple):
 
 
 def _count_range(pieces: list[Run], negative: bool) -> Counts:
-    return count(_runs.merge(pieces), negative)
+    return count_run(_runs.merge(pieces), negative)
 
 
-def tabulate(samples: Sorted) -> Table:
+def tabulate(samples: _sort.Sorted) -> Table:
     device = _arrays.counting_device(samples.device)
     blocks: list[Callable[[], Counts]] = [
         partial(_count_range, pieces, negative)
@@ -68,5 +85,9 @@ def tabulate(samples: Sorted) -> Table:
     return Table(blocks, samples.dtypes, samples.device, _arrays.thread_count(samples.rows, device))
 
 
-def table_of(samples: Samples) -> Table:
-    return tabulate(sort([samples], Dtypes.of([samples]), samples.scores.device))
+def table_of(chunks: Sequence[Samples], device: torch.device) -> Table:
+    dtypes = Dtypes.of(chunks)
+    if len(chunks) == 1 and chunks[0].rows <= FEW_ROWS and _arrays.on_host(device):
+        counts = _count_few(chunks[0])
+        return Table([lambda: counts], dtypes, device)
+    return tabulate(_sort.sort(chunks, dtypes, device))

@@ -185,7 +185,7 @@ def _placements(samples: Samples) -> Array:
 
     def place(i: int) -> None:
         negative, (keys, order) = blocks[i]
-        tp, fp, _ = _counts.count(_pack.Run(keys), negative)
+        tp, fp, _ = _counts.count_run(_pack.Run(keys), negative)
         tp, fp = tp + tp_above[i], fp + (rows_above[i] - tp_above[i])
         by_label = xp.stack([tp[1:] + tp[:-1], fp[1:] + fp[:-1]], 1)
         scores = _keys.without_labels(keys)

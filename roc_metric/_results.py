@@ -110,7 +110,7 @@ def _size(counts: Counts) -> tuple[int, float, float]:
 
 def _above(score: float, dtype: torch.dtype) -> float:
     """The threshold that no sample reaches: `score + 1`, or the next value if that is no higher."""
-    raised = torch.tensor(score + 1, dtype=torch.float64, device=CPU).to(dtype)
+    raised = torch.scalar_tensor(score + 1, dtype=torch.float64, device=CPU).to(dtype)
     if raised.item() <= score:
         raised = raised.nextafter(torch.full_like(raised, math.inf))
     return raised.item()

@@ -11,12 +11,12 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor
 
-from . import _arrays, _bins, _compact, _counts, _inputs, _sort
+from . import _arrays, _bins, _compact, _counts, _inputs
 from ._bins import Bins
 from ._counts import Table
 from ._inputs import Batch, Fault
 from ._options import Options
-from ._samples import ABSENT, Dtypes, Samples
+from ._samples import ABSENT, Samples
 
 MIN_FOLD_BYTES = 16 << 20
 MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is rounded just once.
@@ -118,8 +118,7 @@ class SampleState(State):
     def table(self, device: torch.device, keep_sorted: bool = False) -> Table:
         table = self._table
         if table is None:
-            dtypes = Dtypes.of(self.chunks)
-            table = _counts.tabulate(_sort.sort(self.chunks, dtypes, self.device or device))
+            table = _counts.table_of(self.chunks, self.device or device)
             if keep_sorted and self.chunks:
                 self._table = table
         return table

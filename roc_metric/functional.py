@@ -28,7 +28,7 @@ def _table(
 ) -> _counts.Table:
     samples = read(align(preds, target, sample_weight), options)
     if options.grid is None:
-        return _counts.table_of(samples)
+        return _counts.table_of([samples], samples.scores.device)
     return _bins.tabulate(_bins.bin_samples(samples, options.grid))
 
 

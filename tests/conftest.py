@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 import torch
 
-from roc_metric import _arrays, _pack, _state
+from roc_metric import _arrays, _counts, _pack, _state
 
 matplotlib.use("Agg")
 
@@ -37,6 +37,7 @@ def tiny_blocks(monkeypatch):
     """Blocks of 16 rows, so that small inputs cross every block, thread and fold boundary."""
     monkeypatch.setattr(_arrays, "HOST_BLOCK", 16)
     monkeypatch.setattr(_arrays, "DEVICE_BLOCK", 16)
+    monkeypatch.setattr(_counts, "FEW_ROWS", 0)
     monkeypatch.setattr(_pack, "MIN_PATTERN_COUNT", 256)
     monkeypatch.setattr(_state, "MIN_FOLD_BYTES", 512)
 

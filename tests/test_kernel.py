@@ -22,7 +22,7 @@ from oracles import (
     sklearn_auc,
 )
 
-from roc_metric import _arrays, _sort, binary_auroc, binary_roc, confusion_counts
+from roc_metric import _arrays, _counts, _sort, binary_auroc, binary_roc, confusion_counts
 
 
 def test_worked_example(device):
@@ -57,6 +57,30 @@ def test_matches_sklearn_around_every_block_and_thread_cut(kind, dtype, device, 
             max_fpr = [None, 0.3, None, 0.01, 1][(i + len(kind)) % 5]
             area = binary_auroc(scores, labels, max_fpr, sample_weight=weights)
             close(area, sklearn_auc(scores, labels, weights, max_fpr), tolerance)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_matches_sklearn_on_both_sides_of_the_cut_for_few_samples(kind, dtype):
+    for size in (2, 37, _counts.FEW_ROWS, _counts.FEW_ROWS + 1):
+        scores, labels = draw(size, kind, dtype)
+        for weights, tolerance in ((None, 1e-12), (draw_weights(size), 1e-10)):
+            assert_curve(binary_roc(scores, labels, sample_weight=weights), scores, labels, weights)
+            area = binary_auroc(scores, labels, sample_weight=weights)
+            close(area, sklearn_auc(scores, labels, weights), tolerance)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_ignored_rows_change_no_bit_even_where_they_change_the_sort(kind, dtype):
+    scores, labels = draw(300, kind, dtype)
+    for ignored in (5, _counts.FEW_ROWS):
+        padded = (
+            torch.cat([scores.new_full((ignored,), math.nan), scores]),
+            torch.cat([labels.new_full((ignored,), 7), labels]),
+        )
+        assert_same(binary_auroc(*padded, ignore_index=7), binary_auroc(scores, labels))
+        assert_same(binary_roc(*padded, ignore_index=7), binary_roc(scores, labels))
 
 
 @pytest.mark.parametrize(
@@ -95,14 +119,16 @@ def test_order_blocks_and_threads_change_no_bit(kind, max_fpr, monkeypatch, set_
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_extreme_scores_rank_like_any_other(dtype, device):
-    _, labels = draw(60, dtype=dtype, device=device)
+@pytest.mark.parametrize("copies", [5, _counts.FEW_ROWS // 12 + 1])
+def test_extreme_scores_rank_like_any_other(copies, dtype, device):
+    _, labels = draw(12 * copies, dtype=dtype, device=device)
     info = torch.finfo(dtype)
     values = [math.inf, info.max, 1, info.tiny, info.tiny / 4, 0.0]
-    scores = torch.tensor((values + [-v for v in values]) * 5, dtype=dtype, device=device)
+    scores = torch.tensor((values + [-v for v in values]) * copies, dtype=dtype, device=device)
     close(binary_auroc(scores, labels), pair_credits(scores, labels).mean())
     thresholds = binary_roc(scores, labels).thresholds
     assert thresholds.tolist() == [math.inf, *sorted(set(scores.tolist()), reverse=True)]
+    assert not thresholds[thresholds == 0].signbit().any()
 
 
 @pytest.mark.parametrize(
