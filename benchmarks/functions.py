@@ -81,9 +81,14 @@ def inputs(bench: Bench) -> None:
     bench.race("weights, float64", auroc_contenders(*doubles, weights.double()))
     ignoring = labels.masked_fill(weights < 0.3, -1)
     bench.race("`ignore_index`", auroc_contenders(scores, ignoring, ignore_index=-1))
-    for small, least in ((1000, ""), (10**6, "10x")):
-        contenders = auroc_contenders(*bench.draw(small), thresholds=200)
-        bench.race(f"`thresholds=200`, {small:,}", contenders, least)
+    for bins, small, least in [
+        (10, 1000, ""),
+        (10, 10**6, ""),
+        (200, 1000, ""),
+        (200, 10**6, "10x"),
+    ]:
+        contenders = auroc_contenders(*bench.draw(small), thresholds=bins)
+        bench.race(f"`thresholds={bins}`, {small:,}", contenders, least)
     bench.race("logits, 1,000", auroc_contenders(*bench.draw(1000, "logits")))
     bench.race("weights, 1,000", auroc_contenders(*bench.draw(1000), weights[:1000]))
 
