@@ -24,6 +24,7 @@ R = TypeVar("R")
 CPU = torch.device("cpu")
 HOSTS = (CPU,)
 HALF_FLOATS = {torch.bfloat16, torch.float16}
+SHORT_ROWS = 1 << 12  # Up to here, the call that is quickest to start beats the quickest loop.
 SERIAL_ROWS = 1 << 15  # Past this, torch's own CPU ops start threads, which a busy machine stalls.
 HOST_BLOCK = 1 << 17
 DEVICE_BLOCK = 1 << 24
@@ -133,9 +134,9 @@ def running_sum(values: Array) -> Array:
     sums = xp.empty(len(values) + 1, dtype=dtype, device=values.device)
     sums[:1] = 0
     sums[1:] = values
-    if xp is np and dtype is np.int64:
+    if dtype is np.int64 and len(values) <= SHORT_ROWS:  # On floats it would warn of an overflow.
         np.add.accumulate(sums, out=sums)
-    else:  # On floats, torch's loop is faster than NumPy's on the host too.
+    else:  # On the host too: NumPy's loop holds the GIL, and on some CPUs takes five times as long.
         to_tensor(sums).cumsum_(0)
     return sums
 
@@ -153,7 +154,7 @@ def dot(*factors: Array) -> Any:
     """The sum of the factors' elementwise product, as a Python number."""
     if not isinstance(factors[0], np.ndarray):
         return reduce(operator.mul, factors).sum().item()
-    if len(factors) == 2 and len(factors[0]) <= 4096:  # Quicker to start, but slower to run.
+    if len(factors) == 2 and len(factors[0]) <= SHORT_ROWS:
         return factors[0].dot(factors[1]).item()
     return np.einsum(",".join("i" * len(factors)), *factors).item()
 
