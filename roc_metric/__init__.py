@@ -1,17 +1,24 @@
 """Exact, fast ROC curves and AUROC for PyTorch, torchmetrics and Lightning."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from torch.serialization import add_safe_globals as _add_safe_globals
 
-from ._delong import AUROCComparison, AUROCInterval
 from ._results import ConfusionCounts
-from .curve import OperatingPoint, ROCCurve
-from .functional import auroc_interval, binary_auroc, binary_roc, compare_auroc, confusion_counts
+from ._stats.delong import AUROCComparison, AUROCInterval
+from .curve.roc import OperatingPoint, ROCCurve
+from .functional.binary import (
+    auroc_interval,
+    binary_auroc,
+    binary_roc,
+    compare_auroc,
+    confusion_counts,
+)
 from .padding import Unpadded
 
 if TYPE_CHECKING:
-    from .metrics import BinaryAUROC, BinaryROC
+    from .metrics.binary import BinaryAUROC, BinaryROC
 
 __all__ = [
     "AUROCComparison",
@@ -31,6 +38,17 @@ __all__ = [
 
 # By default, `torch.load` refuses a named tuple that it has not been told of.
 _add_safe_globals([AUROCComparison, AUROCInterval, ConfusionCounts, OperatingPoint, ROCCurve])
+
+# Results that format version 1 saved name their classes by these paths.
+_add_safe_globals(
+    [
+        (AUROCComparison, "roc_metric._delong.AUROCComparison"),
+        (AUROCInterval, "roc_metric._delong.AUROCInterval"),
+        (OperatingPoint, "roc_metric.curve.OperatingPoint"),
+        (ROCCurve, "roc_metric.curve.ROCCurve"),
+    ]
+)
+sys.modules["roc_metric._delong"] = sys.modules[AUROCInterval.__module__]
 
 if not TYPE_CHECKING:
 

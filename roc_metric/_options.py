@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._arrays import CPU
-from ._tensors import Values, as_tensor
+from ._backend.arrays import CPU
+from ._backend.conversion import Values, as_tensor
 
 Thresholds: TypeAlias = int | Sequence[float] | np.ndarray | Tensor | None
 OnUndefined: TypeAlias = Literal["nan", "raise"]

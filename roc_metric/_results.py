@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from . import _area, _arrays
-from ._area import ALONE, Exact, Peers
-from ._arrays import CPU, Array, move, to_array
-from ._counts import Counts, Table
-from .curve import ROCCurve
+from ._backend import arrays as _arrays
+from ._backend.arrays import CPU, Array, move, to_array
+from ._kernel.counts import Counts, Table
+from ._stats import area as _area
+from ._stats.area import ALONE, Exact, Peers
+from .curve.roc import ROCCurve
 
 Undefined: TypeAlias = Literal["nan", "raise", "quiet"]
 

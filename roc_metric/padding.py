@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from torch import nn
 from torch.utils.data import BatchSampler, DistributedSampler
 
-from ._inputs import Batch
+from ._inputs.batch import Batch
 
 if TYPE_CHECKING:
-    from ._base import StateMetric
+    from .metrics._base import StateMetric
 
 _SHAPE_REMEDY = (
     "an update's leading dimension did not match the batch size. Pass scores and labels with the "
@@ -119,7 +119,7 @@ class Unpadded:
     """
 
     def __init__(self, loader: Iterable[Any], *metrics: nn.Module) -> None:
-        from .metrics import find_metrics  # It imports torchmetrics.
+        from .metrics.binary import find_metrics  # It imports torchmetrics.
 
         self.loader = loader
         self._metrics = [metric for module in metrics for _, metric in find_metrics(module)]

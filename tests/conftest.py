@@ -2,7 +2,10 @@ import matplotlib
 import pytest
 import torch
 
-from roc_metric import _arrays, _counts, _pack, _state
+from roc_metric._backend import arrays as _arrays
+from roc_metric._kernel import counts as _counts
+from roc_metric._kernel import pack as _pack
+from roc_metric._state import state as _state
 
 matplotlib.use("Agg")
 

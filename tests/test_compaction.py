@@ -2,15 +2,9 @@ import pytest
 import torch
 from oracles import assert_result, assert_same, close, draw, state_bytes, state_tensors
 
-from roc_metric import (
-    BinaryAUROC,
-    BinaryROC,
-    _sort,
-    _state,
-    auroc_interval,
-    binary_auroc,
-    binary_roc,
-)
+from roc_metric import BinaryAUROC, BinaryROC, auroc_interval, binary_auroc, binary_roc
+from roc_metric._kernel import sort as _sort
+from roc_metric._state import state as _state
 
 
 @pytest.mark.parametrize(

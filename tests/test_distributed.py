@@ -12,7 +12,11 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 import roc_metric
-from roc_metric import BinaryAUROC, BinaryROC, Unpadded, _arrays, _ranks, _sort, _state
+from roc_metric import BinaryAUROC, BinaryROC, Unpadded
+from roc_metric._backend import arrays as _arrays
+from roc_metric._distributed import ranks as _ranks
+from roc_metric._kernel import sort as _sort
+from roc_metric._state import state as _state
 
 SIZE = 1203
 

@@ -6,7 +6,7 @@ import pytest
 from torchmetrics import Metric
 from torchmetrics.wrappers import Running
 
-from roc_metric._base import StateMetric
+from roc_metric.metrics._base import StateMetric
 
 HOOKS = {
     "_wrap_update": (["update"], Metric.__init__),

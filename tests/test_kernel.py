@@ -22,7 +22,10 @@ from oracles import (
     sklearn_auc,
 )
 
-from roc_metric import _arrays, _counts, _sort, binary_auroc, binary_roc, confusion_counts
+from roc_metric import binary_auroc, binary_roc, confusion_counts
+from roc_metric._backend import arrays as _arrays
+from roc_metric._kernel import counts as _counts
+from roc_metric._kernel import sort as _sort
 
 
 def test_worked_example(device):

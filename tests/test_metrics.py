@@ -26,7 +26,8 @@ from torchmetrics.wrappers import (
     Running,
 )
 
-from roc_metric import BinaryAUROC, BinaryROC, _sort, binary_auroc, confusion_counts
+from roc_metric import BinaryAUROC, BinaryROC, binary_auroc, confusion_counts
+from roc_metric._kernel import sort as _sort
 
 SCORES, LABELS = draw(120)
 BATCHES = list(zip(SCORES.split(30), LABELS.split(30), strict=True))

@@ -10,11 +10,11 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from .._arrays import scalar
-from .._delong import NotCoveredError
+from .._backend.arrays import scalar
 from .._options import check_integer, check_number
-from ..curve import ROCCurve
-from ..metrics import ROCMetric
+from .._stats.delong import NotCoveredError
+from ..curve.roc import ROCCurve
+from ..metrics.binary import ROCMetric
 from ..padding import Padding
 from ._epochs import Epoch, Epochs
 from ._loggers import CurveWriter

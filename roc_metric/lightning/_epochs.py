@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from torch import nn
 from torchmetrics import MetricCollection
 
-from .._base import StateMetric
-from .._inputs import Batch
-from .._state import State
-from ..metrics import ROCMetric, find_metrics
+from .._inputs.batch import Batch
+from .._state.state import State
+from ..metrics._base import StateMetric
+from ..metrics.binary import ROCMetric, find_metrics
 from ..padding import Padding
 
 

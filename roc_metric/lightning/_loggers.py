@@ -11,8 +11,8 @@ from lightning.pytorch.loggers import MLFlowLogger, TensorBoardLogger, WandbLogg
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._plotting import detached_axes, draw
-from ..curve import ROCCurve
+from ..curve._plotting import detached_axes, draw
+from ..curve.roc import ROCCurve
 
 
 class CurveWriter:

@@ -2,10 +2,11 @@
 
 from itertools import pairwise
 
-from . import _arrays, _keys
-from ._arrays import Array, namespace, nonzero
-from ._pack import Run
-from ._sort import sort_runs
+from .._backend import arrays as _arrays
+from .._backend.arrays import Array, namespace, nonzero
+from .._kernel import keys as _keys
+from .._kernel.pack import Run
+from .._kernel.sort import sort_runs
 
 
 def tie_edges(values: Array) -> Array:

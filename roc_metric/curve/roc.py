@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from . import _area, _arrays
-from ._arrays import Array, counting_device, move, namespace, to_array, to_tensor
-from ._options import check_integer, check_number
+from .._backend import arrays as _arrays
+from .._backend.arrays import Array, counting_device, move, namespace, to_array, to_tensor
+from .._options import check_integer, check_number
+from .._stats import area as _area
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -150,7 +151,7 @@ class ROCCurve(NamedTuple):
         `kind` is "roc" for linear axes, "log" for a logarithmic FPR, or "det" for the miss rate
         against FPR on normal-deviate axes. Plot on one `ax` again to compare curves.
         """
-        from ._plotting import MAX_POINTS, draw
+        from ..curve._plotting import MAX_POINTS, draw
 
         return draw(*self.thin(MAX_POINTS)[:2], self.auc().item(), ax, kind, label)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import _arrays
-from ._arrays import CPU, Array, is_float, move, namespace, to_array, to_tensor
-from ._options import Options
-from ._samples import ABSENT, Samples, no_weights
-from ._tensors import Values, as_tensor
+from .._backend import arrays as _arrays
+from .._backend.arrays import CPU, Array, is_float, move, namespace, to_array, to_tensor
+from .._backend.conversion import Values, as_tensor
+from .._inputs.samples import ABSENT, Samples, no_weights
+from .._options import Options
 
 
 class Fault(Enum):

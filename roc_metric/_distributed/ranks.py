@@ -8,8 +8,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from . import _arrays
-from ._arrays import CPU
+from .._backend import arrays as _arrays
+from .._backend.arrays import CPU
 
 T = TypeVar("T")
 Gather = Callable[..., Sequence[Tensor]]  # torchmetrics' `dist_sync_fn(tensor, group=...)`

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from . import _arrays, _keys
-from ._arrays import map_threads, nonzero
-from ._pack import Run, count_patterns, has_few_patterns, pack
-from ._samples import Dtypes, Samples
+from .._backend import arrays as _arrays
+from .._backend.arrays import map_threads, nonzero
+from .._inputs.samples import Dtypes, Samples
+from .._kernel import keys as _keys
+from .._kernel.pack import Run, count_patterns, has_few_patterns, pack
 
 MAX_DEVICE_SORT = 2**31 - 1  # CUDA's radix sort indexes with int32.
 

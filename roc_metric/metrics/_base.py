@@ -15,17 +15,19 @@ from torchmetrics import Metric
 from torchmetrics.utilities.distributed import gather_all_tensors
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
-from . import _checkpoint, _distributed, _inputs
-from ._area import ALONE, Peers
-from ._arrays import CPU, move
-from ._counts import Table
-from ._eager import eager
-from ._inputs import Batch
-from ._options import Options
-from ._ranks import Ranks
-from ._results import Undefined
-from ._state import State, empty_state
-from ._tensors import Values
+from .._backend.arrays import CPU, move
+from .._backend.conversion import Values
+from .._backend.eager import eager
+from .._distributed import gather as _distributed
+from .._distributed.ranks import Ranks
+from .._inputs import batch as _inputs
+from .._inputs.batch import Batch
+from .._kernel.counts import Table
+from .._options import Options
+from .._results import Undefined
+from .._state import checkpoint as _checkpoint
+from .._state.state import State, empty_state
+from .._stats.area import ALONE, Peers
 
 
 class Watcher(Protocol):

@@ -11,12 +11,16 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor
 
-from . import _arrays, _bins, _compact, _counts, _inputs
-from ._bins import Bins
-from ._counts import Table
-from ._inputs import Batch, Fault
-from ._options import Options
-from ._samples import ABSENT, Samples
+from .._backend import arrays as _arrays
+from .._inputs import batch as _inputs
+from .._inputs.batch import Batch, Fault
+from .._inputs.samples import ABSENT, Samples
+from .._kernel import bins as _bins
+from .._kernel import counts as _counts
+from .._kernel.bins import Bins
+from .._kernel.counts import Table
+from .._options import Options
+from .._state import compact as _compact
 
 MIN_FOLD_BYTES = 16 << 20
 MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is rounded just once.

@@ -7,7 +7,7 @@ Within a side, ascending keys are descending scores. Dropping the sign makes -0.
 
 import torch
 
-from ._arrays import Array, namespace
+from .._backend.arrays import Array, namespace
 
 SIDES = (False, True)  # whether the scores are negative, from high scores to low
 

@@ -10,9 +10,9 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
-from . import _arrays
-from ._arrays import Array, is_float, namespace
-from ._counts import Table
+from .._backend import arrays as _arrays
+from .._backend.arrays import Array, is_float, namespace
+from .._kernel.counts import Table
 
 T = TypeVar("T")
 Exact: TypeAlias = int | Fraction

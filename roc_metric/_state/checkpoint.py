@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from ._arrays import CPU
-from ._options import Options
-from ._state import State
+from .._backend.arrays import CPU
+from .._options import Options
+from .._state.state import State
 
 FORMAT_VERSION = 1
 

@@ -7,9 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from . import _arrays, _keys, _runs, _sort
-from ._arrays import to_tensor
-from ._samples import ABSENT, Dtypes, Samples, concatenate
+from .._backend import arrays as _arrays
+from .._backend.arrays import to_tensor
+from .._inputs.samples import ABSENT, Dtypes, Samples, concatenate
+from .._kernel import keys as _keys
+from .._kernel import runs as _runs
+from .._kernel import sort as _sort
 
 FAN_IN = 16  # chunks of one size class that are joined at a time
 LARGE_CHUNK = 1 << 24  # Joining chunks of this many rows would cost more memory than it is worth.

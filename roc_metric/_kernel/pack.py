@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from . import _arrays, _keys
-from ._arrays import Array, cast, map_threads, namespace, nonzero, to_array
-from ._samples import ABSENT, Dtypes, Samples
+from .._backend import arrays as _arrays
+from .._backend.arrays import Array, cast, map_threads, namespace, nonzero, to_array
+from .._inputs.samples import ABSENT, Dtypes, Samples
+from .._kernel import keys as _keys
 
 MIN_PATTERN_COUNT = 1 << 18  # Below this, sorting 16-bit scores beats counting their patterns.
 

@@ -12,10 +12,13 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from . import _arrays, _keys, _runs, _sort
-from ._arrays import Array, nonzero, running_sum, to_array
-from ._pack import Run
-from ._samples import ABSENT, Dtypes, Samples
+from .._backend import arrays as _arrays
+from .._backend.arrays import Array, nonzero, running_sum, to_array
+from .._inputs.samples import ABSENT, Dtypes, Samples
+from .._kernel import keys as _keys
+from .._kernel import runs as _runs
+from .._kernel import sort as _sort
+from .._kernel.pack import Run
 
 R = TypeVar("R")
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import _arrays
-from ._arrays import move, to_array
-from ._counts import Counts, Table, table_of
-from ._options import Grid
-from ._samples import ABSENT, Dtypes, Samples
+from .._backend import arrays as _arrays
+from .._backend.arrays import move, to_array
+from .._inputs.samples import ABSENT, Dtypes, Samples
+from .._kernel.counts import Counts, Table, table_of
+from .._options import Grid
 
 
 class Bins(NamedTuple):

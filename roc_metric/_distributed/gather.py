@@ -9,14 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import _arrays, _counts, _keys, _runs, _sort
-from ._arrays import to_array
-from ._counts import Table
-from ._pack import Run
-from ._ranks import Ranks
-from ._samples import Dtypes
-from ._sort import Sorted
-from ._state import State
+from .._backend import arrays as _arrays
+from .._backend.arrays import to_array
+from .._distributed.ranks import Ranks
+from .._inputs.samples import Dtypes
+from .._kernel import counts as _counts
+from .._kernel import keys as _keys
+from .._kernel import runs as _runs
+from .._kernel import sort as _sort
+from .._kernel.counts import Table
+from .._kernel.pack import Run
+from .._kernel.sort import Sorted
+from .._state.state import State
 
 PROBES = 256  # keys that an average rank offers for choosing the ranges
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor, nn
 from torchmetrics import Metric, MetricTracker
 
-from . import _delong, _results
-from ._base import StateMetric
-from ._delong import AUROCInterval
-from ._options import OnUndefined, Options, Thresholds, check_max_fpr, check_number
-from ._results import ConfusionCounts
-from .curve import ROCCurve
+from .. import _results
+from .._options import OnUndefined, Options, Thresholds, check_max_fpr, check_number
+from .._results import ConfusionCounts
+from .._stats import delong as _delong
+from .._stats.delong import AUROCInterval
+from ..curve.roc import ROCCurve
+from ..metrics._base import StateMetric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,7 +85,7 @@ class BinaryROC(ROCMetric):
 
         The legend shows the curve's AUC, or `score` if that is a number, or none if it is False.
         """
-        from ._plotting import MAX_POINTS, draw
+        from ..curve._plotting import MAX_POINTS, draw
 
         curve = ROCCurve(*(self._last_result() if curve is None else curve))
         if score is None or score is True:

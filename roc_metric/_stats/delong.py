@@ -16,12 +16,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import _area, _arrays, _counts, _keys, _pack, _runs, _sort
-from ._area import ALONE, Exact, Fold, Peers
-from ._arrays import Array, exact_dot, namespace, to_array
-from ._counts import Counts, Table
-from ._results import Undefined, check_defined
-from ._samples import Dtypes, Samples
+from .._backend import arrays as _arrays
+from .._backend.arrays import Array, exact_dot, namespace, to_array
+from .._inputs.samples import Dtypes, Samples
+from .._kernel import counts as _counts
+from .._kernel import keys as _keys
+from .._kernel import pack as _pack
+from .._kernel import runs as _runs
+from .._kernel import sort as _sort
+from .._kernel.counts import Counts, Table
+from .._results import Undefined, check_defined
+from .._stats import area as _area
+from .._stats.area import ALONE, Exact, Fold, Peers
 
 
 class AUROCInterval(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._options import check_choice
+from .._options import check_choice
 
 try:
     from matplotlib.axes import Axes

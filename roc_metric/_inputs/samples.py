@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._arrays import empty, join, nonzero, to_array, to_tensor
+from .._backend.arrays import empty, join, nonzero, to_array, to_tensor
 
 ABSENT = 2  # The label of a sample that does not count. Removing it would make a device wait.
 

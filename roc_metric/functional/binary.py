@@ -13,14 +13,17 @@ They share these arguments with the metric classes:
 
 from torch import Tensor
 
-from . import _bins, _counts, _delong, _results
-from ._delong import AUROCComparison, AUROCInterval
-from ._eager import eager
-from ._inputs import align, read
-from ._options import OnUndefined, Options, Thresholds, check_max_fpr, check_number
-from ._results import ConfusionCounts
-from ._tensors import Values
-from .curve import ROCCurve
+from .. import _results
+from .._backend.conversion import Values
+from .._backend.eager import eager
+from .._inputs.batch import align, read
+from .._kernel import bins as _bins
+from .._kernel import counts as _counts
+from .._options import OnUndefined, Options, Thresholds, check_max_fpr, check_number
+from .._results import ConfusionCounts
+from .._stats import delong as _delong
+from .._stats.delong import AUROCComparison, AUROCInterval
+from ..curve.roc import ROCCurve
 
 
 def _table(

@@ -1,0 +1,1 @@
+"""What differs between devices: arrays, threads, conversion and the compile guard."""

@@ -1,0 +1,1 @@
+"""From a user's batch to clean samples, with every check."""

@@ -1,0 +1,5 @@
+"""What a metric holds between updates."""
+
+from .state import BinState, SampleState
+
+__all__ = ["BinState", "SampleState"]
