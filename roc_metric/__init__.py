@@ -7,7 +7,7 @@ from torch.serialization import add_safe_globals as _add_safe_globals
 
 from ._results import ConfusionCounts
 from ._stats.delong import AUROCComparison, AUROCInterval
-from .curve.roc import OperatingPoint, ROCCurve
+from .curve import OperatingPoint, PRCurve, PRCurves, PRPoint, ROCCurve, ROCCurves
 from .functional.binary import (
     auroc_interval,
     binary_auroc,
@@ -27,7 +27,11 @@ __all__ = [
     "BinaryROC",
     "ConfusionCounts",
     "OperatingPoint",
+    "PRCurve",
+    "PRCurves",
+    "PRPoint",
     "ROCCurve",
+    "ROCCurves",
     "Unpadded",
     "auroc_interval",
     "binary_auroc",
@@ -38,6 +42,7 @@ __all__ = [
 
 # By default, `torch.load` refuses a named tuple that it has not been told of.
 _add_safe_globals([AUROCComparison, AUROCInterval, ConfusionCounts, OperatingPoint, ROCCurve])
+_add_safe_globals([PRCurve, PRCurves, PRPoint, ROCCurves])
 
 # Results that format version 1 saved name their classes by these paths.
 _add_safe_globals(

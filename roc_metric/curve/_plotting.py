@@ -1,58 +1,124 @@
-"""Drawing a curve. This module is imported only when something is plotted."""
+"""Drawing curves. This module is imported only when something is plotted."""
 
 import math
-from typing import cast
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._options import check_choice
+from .columns import PRCurves, ROCCurves
+from .precision_recall import PRCurve
+from .roc import ROCCurve
 
 try:
     from matplotlib.axes import Axes
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter, NullLocator
+    from matplotlib.lines import Line2D
+
+    from . import _axes
+    from ._axes import detached_axes as detached_axes
 except ModuleNotFoundError as error:
     error.add_note("Plots need matplotlib: run `pip install matplotlib`.")
     raise
 
 MAX_POINTS = 4000
-KINDS = ("roc", "log", "det")
-_CHANCE = "_roc_metric_chance"
-_DET_TICKS = np.array([1e-8, 1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
-_EDGE = 1e-15  # Log and DET axes put the rates 0 and 1 at infinity; this is far enough off them.
-_FIGURE = {"figsize": (4.8, 4.8), "layout": "constrained"}
+KINDS = ("roc", "log", "loglog", "det")
+MAX_COLOURS = 10  # matplotlib's cycle repeats after this many.
+_MAX_FAINT_LINES = 300  # More would only paint over these.
 
 
-def detached_axes() -> Axes:
-    """Axes that pyplot does not know of, so that their figure needs no closing."""
-    return FigureCanvasAgg(Figure(dpi=150, **_FIGURE)).figure.subplots()  # type: ignore[arg-type]
+class _Line(NamedTuple):
+    """A thinned curve on the host: (FPR, TPR) or (recall, precision), with x rising."""
+
+    x: np.ndarray
+    y: np.ndarray
+
+
+def draw_result(
+    result: ROCCurve | PRCurve | ROCCurves | PRCurves,
+    ax: Axes | None = None,
+    *,
+    kind: str = "roc",
+    label: str | Sequence[str] | None = None,
+    title: str | None = None,
+    score: Tensor | float | Sequence[float] | bool | None = None,
+    **line_options: Any,
+) -> tuple[Figure, Axes]:
+    """Draw any curve result, whole or thinned. Precision-recall curves have only one kind.
+
+    The legend shows `score`, which has a value for each column, in place of the result's own
+    AUC, EER or average precision. It shows none if `score` is False.
+    """
+    if isinstance(result, PRCurve | PRCurves):
+        kind = "pr"
+    else:
+        check_choice("kind", kind, KINDS)
+    style: dict[str, Any] = {"linewidth": 1.8} | normalize_kwargs(line_options, Line2D)
+    Line2D([], [], **style)  # A bad option must fail before there is a figure to leak.
+    if isinstance(result, ROCCurve | PRCurve):
+        (value,) = _scores([result], kind, score)
+        ax = _axes.prepare(ax, kind)
+        line = _line(result, MAX_POINTS)
+        _draw_line(ax, kind, line, _entry(kind, label, value), style, chance="0.55")
+        heading = None
+    else:
+        curves = [result.column(i) for i in range(len(result[0]))]
+        names, values = _names(label, len(curves)), _scores(curves, kind, score)
+        ax = _axes.prepare(ax, kind)
+        _draw_columns(ax, kind, curves, names, values, style)
+        heading = _literal(label) if isinstance(label, str) else None
+    if title is not None:
+        ax.set_title(_literal(title), fontsize="medium")
+    _axes.place_legend(ax, kind, heading)
+    return cast(Figure, ax.figure), ax
 
 
 def draw(
     fpr: Tensor, tpr: Tensor, auc: float | None, ax: Axes | None, kind: str, label: str | None
 ) -> tuple[Figure, Axes]:
-    check_choice("kind", kind, KINDS)
-    if ax is None:
-        from matplotlib import pyplot
+    score = False if auc is None else auc
+    return draw_result(ROCCurve(fpr, tpr, fpr), ax, kind=kind, label=label, score=score)
 
-        ax = pyplot.figure(**_FIGURE).subplots()  # type: ignore[arg-type]
-    if not any(line.get_label() == _CHANCE for line in ax.lines):
-        _set_up(ax, kind)
 
-    x, y = (rates.cpu().double().numpy() for rates in (fpr, tpr))
-    if kind != "roc":
-        _show_least_rate(ax, kind, x, 1 - y)
-        x, y = _subdivided(x, y)
-    (line,) = ax.plot(*_coordinates(kind, x, y), linewidth=1.8)
-    score = None if auc is None else "AUC undefined" if math.isnan(auc) else f"AUC = {auc:.3f}"
-    text = f"{label} ({score})" if label is not None and score else label or score
-    if text:
-        line.set_label(_literal(str(text)))
-        ax.legend(loc="upper right" if kind == "det" else "lower right")
-    return cast(Figure, ax.figure), ax
+def _scores(curves: Sequence[ROCCurve | PRCurve], kind: str, given: Any) -> list[float | None]:
+    if given is False:
+        return [None] * len(curves)
+    if given is None or given is True:
+        method = {"pr": "average_precision", "det": "eer"}.get(kind, "auc")
+        return torch.stack([getattr(curve, method)() for curve in curves]).tolist()
+    values = np.ravel(given.tolist() if isinstance(given, Tensor) else given).tolist()
+    if len(values) != len(curves):
+        raise ValueError(
+            f"score must have one value for each of the {len(curves)} curves, but has "
+            f"{len(values)}. Leave it out to show the curves' own."
+        )
+    return values
+
+
+def _names(label: str | Sequence[str] | None, count: int) -> list[str]:
+    names = list(map(str, range(count) if label is None or isinstance(label, str) else label))
+    if len(names) != count:
+        raise ValueError(
+            f"label must be one string, or a name for each of the {count} columns, but has "
+            f"{len(names)} names."
+        )
+    return names
+
+
+def _entry(kind: str, label: object, value: float | None, prefix: str = "") -> str:
+    """A legend's text for one curve, which is empty where there is nothing to say."""
+    name = "" if label is None else str(label)
+    if value is None:
+        return name
+    measure = prefix + {"pr": "AP", "det": "EER"}.get(kind, "AUC")
+    number = f"{100 * value:.3g}%" if kind == "det" else f"{value:.3f}"
+    score = f"{measure} undefined" if math.isnan(value) else f"{measure} = {number}"
+    return f"{name} ({score})" if name else score
 
 
 def _literal(text: str) -> str:
@@ -60,58 +126,88 @@ def _literal(text: str) -> str:
     return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def _coordinates(kind: str, fpr: np.ndarray, tpr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if kind == "det":
-        return fpr.clip(_EDGE, 1 - _EDGE), (1 - tpr).clip(_EDGE, 1 - _EDGE)
-    return fpr.clip(_EDGE) if kind == "log" else fpr, tpr
+def _line(curve: ROCCurve | PRCurve, max_points: int) -> _Line:
+    first, second = torch.stack(curve.thin(max_points)[:2]).cpu().double().numpy()
+    return _Line(first, second) if isinstance(curve, ROCCurve) else _Line(second[::-1], first[::-1])
 
 
-def _subdivided(fpr: np.ndarray, tpr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Add points along the diagonal segments that ties make, which bend on these axes."""
-    diagonal = np.flatnonzero((np.diff(fpr) > 0) & (np.diff(tpr) > 0))
-    count = min(64, MAX_POINTS // max(len(diagonal), 1))
-    shares = 1 / (1 + np.exp(-np.linspace(-7, 7, count + 2)[1:-1]))
-    index = np.arange(len(fpr))
-    along = np.union1d(index, diagonal[:, None] + shares)
-    return np.interp(along, index, fpr), np.interp(along, index, tpr)
+def _path(kind: str, line: _Line, max_points: int) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices that draw `line` on axes of this kind."""
+    x, y = line
+    if kind == "pr":  # Steps, whose area is the average precision.
+        return x.repeat(2)[1:-1], y.repeat(2)[2:]
+    if kind != "roc":  # The diagonal segments that ties make bend on these axes.
+        diagonal = np.flatnonzero((np.diff(x) > 0) & (np.diff(y) > 0))
+        count = min(64, max_points // max(len(diagonal), 1))
+        shares = 1 / (1 + np.exp(-np.linspace(-7, 7, count + 2)[1:-1]))
+        index = np.arange(len(x))
+        along = np.union1d(index, diagonal[:, None] + shares)
+        x, y = np.interp(along, index, x), np.interp(along, index, y)
+    return _axes.coordinates(kind, x, y)
 
 
-def _set_up(ax: Axes, kind: str) -> None:
-    chance = np.geomspace(_EDGE, 1, 400) if kind == "log" else np.array([0.0, 1.0])
-    style = {"color": "0.55", "linestyle": "--", "linewidth": 1, "label": _CHANCE}
-    ax.plot(*_coordinates(kind, chance, chance), **style)  # type: ignore[arg-type]
-    ax.set_xlabel("False positive rate")
-    ax.set_ylabel("False negative rate" if kind == "det" else "True positive rate")
-    ax.set_box_aspect(1)
-    ax.grid(alpha=0.3)
-    if kind == "roc":
-        ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
-    elif kind == "log":
-        ax.set(xscale="log", xlim=(0.1, 1), ylim=(-0.01, 1.01))
+def _draw_line(
+    ax: Axes, kind: str, line: _Line, entry: str, style: dict[str, Any], chance: str | None = None
+) -> None:
+    """`chance` colours a precision-recall curve's chance line: "own" for the curve's colour."""
+    _axes.fit(ax, kind, *line)
+    (drawn,) = ax.plot(*_path(kind, line, MAX_POINTS), **style)
+    if entry:
+        drawn.set_label(_literal(entry))
+    # Flagging every sample gives the prevalence as precision. A binned curve may stop short of it.
+    if kind == "pr" and chance and line.x[-1] == 1:
+        color = drawn.get_color() if chance == "own" else chance
+        _axes.draw_chance(ax, kind, [0, 1], [line.y[-1]] * 2, color)
+
+
+def _draw_columns(
+    ax: Axes,
+    kind: str,
+    curves: Sequence[ROCCurve | PRCurve],
+    names: list[str],
+    values: list[float | None],
+    style: dict[str, Any],
+) -> None:
+    starts = torch.stack([curve[0][0] + curve[1][0] for curve in curves]).tolist()
+    defined = [i for i, start in enumerate(starts) if not math.isnan(start)]
+    if len(defined) <= MAX_COLOURS:
+        for i in range(len(curves)) if len(curves) <= MAX_COLOURS else defined:
+            line = _line(curves[i], MAX_POINTS)
+            _draw_line(ax, kind, line, _entry(kind, names[i], values[i]), style, chance="own")
     else:
-        ax.set_xscale("function", functions=(_probit, _normal_cdf))
-        ax.set_yscale("function", functions=(_probit, _normal_cdf))
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_ticks(_DET_TICKS)
-            axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:g}%"))
-            axis.set_minor_locator(NullLocator())
-        ax.set(xlim=(0.05, 0.9), ylim=(0.05, 0.9))
+        known = {i: value for i in defined if (value := values[i]) is not None}
+        worst_first = sorted(known, key=known.__getitem__, reverse=kind == "det")
+        _draw_crowd(ax, kind, [curves[i] for i in worst_first or defined], [*known.values()], style)
+        for i, color in zip(worst_first, ("C3", "C1", "C4"), strict=False):
+            entry = _entry(kind, f"worst: {names[i]}", known[i])
+            options = style | {"color": color, "linewidth": 1}
+            _draw_line(ax, kind, _line(curves[i], MAX_POINTS), entry, options)
+    if len(curves) > max(MAX_COLOURS, len(defined)):
+        ax.plot([], [], " ", label=f"{len(curves) - len(defined):,} undefined, not drawn")
 
 
-def _show_least_rate(ax: Axes, kind: str, fpr: np.ndarray, fnr: np.ndarray) -> None:
-    """Widen the axes to the least error rate above 0."""
-    rates = np.concatenate([fpr, fnr]) if kind == "det" else fpr
-    low = min(ax.get_xlim()[0], 0.8 * rates.min(where=rates > 10 * _EDGE, initial=1))
-    ax.set_xlim(left=low)
-    if kind == "det":
-        ax.set_ylim(bottom=low)
+def _draw_crowd(
+    ax: Axes,
+    kind: str,
+    curves: list[ROCCurve | PRCurve],
+    values: list[float],
+    style: dict[str, Any],
+) -> None:
+    """Faint lines that are spread evenly over `curves`, under the median of all at each x."""
+    lines = [_line(curve, 200) for curve in curves]
+    least = min(x.min(where=x > 0, initial=1) for x, _ in lines)
+    grid = np.union1d(np.linspace(0, 1, 201), np.geomspace(least, 1, 200))
+    if kind == "pr":
+        heights = [y[np.searchsorted(x, grid.clip(least)).clip(max=len(x) - 1)] for x, y in lines]
+    else:
+        heights = [np.interp(grid, x, y) for x, y in lines]
+    mean = math.fsum(values) / len(values) if values else None
+    entry = _entry(kind, f"median of {len(lines):,}", mean, prefix="mean ")
+    _draw_line(ax, kind, _Line(grid, np.median(heights, 0)), entry, {"color": "0.1"} | style)
 
-
-def _probit(rates: np.ndarray) -> np.ndarray:
-    return torch.special.ndtri(
-        torch.from_numpy(np.array(rates, float).clip(_EDGE, 1 - _EDGE))
-    ).numpy()
-
-
-def _normal_cdf(deviates: np.ndarray) -> np.ndarray:
-    return torch.special.ndtr(torch.from_numpy(np.array(deviates, float))).numpy()
+    shown = np.unique(np.linspace(0, len(lines) - 1, _MAX_FAINT_LINES).round().astype(int))
+    paths = [np.stack(_path(kind, lines[i], 200), 1) for i in shown]
+    alpha = min(0.5, 2 / math.sqrt(len(paths)))
+    color = style.get("color", "C0")
+    faint = LineCollection(paths, colors=color, linewidths=0.6, alpha=alpha, zorder=1.5)
+    ax.add_collection(faint, autolim=False)

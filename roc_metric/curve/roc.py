@@ -1,25 +1,38 @@
 """The ROC curve, and the answers that can be read off it."""
 
 import math
-from bisect import bisect_left
-from fractions import Fraction
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import Array, counting_device, move, namespace, to_array, to_tensor
+from .._backend.arrays import counting_device, move, on_host, to_array
+from .._backend.conversion import Values
 from .._options import check_integer, check_number
-from .._stats import area as _area
+from .._stats import rates
+from . import _points, _thinning
+from ._points import take
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+Kind: TypeAlias = Literal["roc", "log", "loglog", "det"]
+
 
 class OperatingPoint(NamedTuple):
-    """A threshold, and the rates that `preds >= threshold` gives. All NaN where there is none."""
+    """A threshold, and the rates that `preds >= threshold` gives. All NaN where there is none.
+
+    `preds` may be a tensor or a NumPy array. Where a method was given a sequence, each field has
+    one entry for each of its items.
+
+    >>> from roc_metric import binary_roc
+    >>> import numpy as np
+    >>> preds = np.array([0.9, 0.6, 0.4, 0.2])
+    >>> threshold, fpr, tpr = binary_roc(preds, [1, 1, 0, 0]).youden()
+    >>> preds >= threshold
+    array([ True,  True, False, False])
+    """
 
     threshold: Tensor
     fpr: Tensor
@@ -35,6 +48,8 @@ class ROCCurve(NamedTuple):
     [1.8, 0.8, 0.7, 0.5, 0.3]
     >>> [value.item() for value in curve.at_fpr(0.1)]
     [0.7, 0.0, 0.5]
+    >>> curve.at_threshold([0.75, 0.45]).tpr.tolist()
+    [0.25, 1.0]
     """
 
     fpr: Tensor
@@ -53,42 +68,45 @@ class ROCCurve(NamedTuple):
         Over a TPR range it is the area under specificity. `standardize` applies McClish's
         scale, on which chance is 0.5 and a perfect ranking 1.
         """
-        if fpr_range is not None and tpr_range is not None:
-            raise ValueError("Pass fpr_range or tpr_range, but not both.")
-        by_tpr = tpr_range is not None
-        low, high = _check_range(
-            *(("tpr_range", tpr_range) if by_tpr else ("fpr_range", fpr_range))
-        )
-        if _undefined(self):
-            return _arrays.scalar(math.nan, self.fpr.device)
+        span = rates.check_span(fpr_range, tpr_range)
+        return move(rates.area(*_closed(self), span, standardize), self.fpr.device)
 
-        fpr, tpr = _closed(self)
-        x, y = (tpr, fpr) if by_tpr else (fpr, tpr)
-        twice = _area.fold_until(y, x, high).twice_area - _area.fold_until(y, x, low).twice_area
-        area, chance, perfect = Fraction(twice) / 2, (high * high - low * low) / 2, high - low
-        if by_tpr:
-            area, chance = perfect - area, perfect - chance
-        if standardize:
-            area = _area.standardized(area, chance, perfect)
-        return _arrays.scalar(float(area), self.fpr.device)
+    def at_fpr(self, max_fpr: Values) -> OperatingPoint:
+        """The point with the highest TPR among those with FPR <= `max_fpr`, at its lowest FPR.
 
-    def at_fpr(self, max_fpr: float) -> OperatingPoint:
-        """The point with the highest TPR among those with FPR <= `max_fpr`, at its lowest FPR."""
-        limit = check_number("max_fpr", max_fpr, "[]")
-        real = _real(self)
-        reached = int(torch.searchsorted(real.fpr, limit, right=True))
-        if _undefined(self) or not reached:
-            return _no_point(self)
-        return _point(real, int(torch.searchsorted(real.tpr, real.tpr[reached - 1])))
+        `max_fpr` is a number or a sequence of them.
+        """
+        return _best_within(self, _points.read_limits("max_fpr", max_fpr, self.fpr, upper=True))
 
-    def at_tpr(self, min_tpr: float) -> OperatingPoint:
-        """The point with the lowest FPR among those with TPR >= `min_tpr`, at its highest TPR."""
-        limit = check_number("min_tpr", min_tpr, "[]")
-        real = _real(self)
-        first = int(torch.searchsorted(real.tpr, limit))
-        if _undefined(self) or first == len(real.tpr):
-            return _no_point(self)
-        return self.at_fpr(real.fpr[first].item())
+    def at_tpr(self, min_tpr: Values) -> OperatingPoint:
+        """The point with the lowest FPR among those with TPR >= `min_tpr`, at its highest TPR.
+
+        `min_tpr` is a number or a sequence of them.
+        """
+        limits = _points.read_limits("min_tpr", min_tpr, self.tpr, upper=False)
+        first = torch.searchsorted(self.tpr, limits).maximum(_first_real(self))
+        return _best_within(self, take(self.fpr, first).masked_fill(first == len(self.tpr), -1))
+
+    def at_threshold(self, threshold: Values) -> OperatingPoint:
+        """The rates of `preds >= threshold`, for a number or a sequence of them.
+
+        The point holds the curve's next threshold at or above the given one. On an exact curve
+        the two flag the same samples. A binned or thinned curve knows only its own thresholds.
+        """
+        i = len(self.thresholds) - 1 - _points.count_below(self.thresholds.flip(0), threshold)
+        columns = (self.thresholds, math.inf), (self.fpr, 0), (self.tpr, 0)
+        values = [take(column, i).masked_fill(i < 0, above_all) for column, above_all in columns]
+        return OperatingPoint(*_points.point(values, _defined(self)))
+
+    def at_eer(self) -> OperatingPoint:
+        """The point whose FPR is nearest to its 1 - TPR. A tie goes to the higher threshold."""
+        after = rates.count_before_eer(self.fpr, self.tpr).squeeze(-1)
+        before = (after - 1).maximum(_first_real(self))
+        gaps = [(take(self.fpr, i) + take(self.tpr, i) - 1).abs() for i in (before, after)]
+        nearest = before.where(gaps[0] <= gaps[1] + 4 * torch.finfo(self.fpr.dtype).eps, after)
+        # Neighbouring thresholds of a binned curve can give the same rates.
+        by_fpr, by_tpr = (torch.searchsorted(rate, take(rate, nearest)) for rate in self[:2])
+        return _point(self, by_fpr.maximum(by_tpr).maximum(_first_real(self)), _defined(self))
 
     def youden(self) -> OperatingPoint:
         """The point with the greatest TPR - FPR. A tie goes to the higher threshold."""
@@ -101,28 +119,28 @@ class ROCCurve(NamedTuple):
 
         A tie goes to the higher threshold.
         """
-        prevalence = check_number("prevalence", prevalence, "[]")
-        per_fpr = check_number("fp_cost", fp_cost, "[)", math.inf) * (1 - prevalence)
-        per_fnr = check_number("fn_cost", fn_cost, "[)", math.inf) * prevalence
-        if _undefined(self):
-            return _no_point(self)
-        real = _real(self)
-        cost = (1 - to_array(real.tpr)) * per_fnr
-        cost += to_array(real.fpr) * per_fpr
-        least = cost.min()
+        per_fpr, per_fnr = _costs(fp_cost, fn_cost, prevalence, zero_allowed=True)
+        cost = (1 - to_array(self.tpr)) * per_fnr
+        cost += to_array(self.fpr) * per_fpr
+        cost[:1] = to_array(torch.as_tensor(cost[:1]).masked_fill(_first_real(self) > 0, math.inf))
         # Costs that are equal as fractions can differ by the rounding of their rates.
-        slack = 4 * torch.finfo(self.fpr.dtype).eps * (least + per_fnr)
-        return _point(real, int(_arrays.nonzero(cost <= least + slack)[0]))
+        slack = 4 * torch.finfo(self.fpr.dtype).eps * (cost.min() + per_fnr)
+        return _point(self, _points.first_least(cost, slack), _defined(self))
+
+    def min_dcf(self, *, fp_cost: float = 1, fn_cost: float = 1, prevalence: float) -> Tensor:
+        """The least detection cost, normalised as in NIST's speaker recognition evaluations.
+
+        It is the expected cost at `min_cost`, over that of flagging every sample or none,
+        whichever is cheaper. So 0 is perfect, and 1 means that the scores are of no use.
+        """
+        per_fpr, per_fnr = _costs(fp_cost, fn_cost, prevalence, zero_allowed=False)
+        _, fpr, tpr = self.min_cost(fp_cost=fp_cost, fn_cost=fn_cost, prevalence=prevalence)
+        # A binned curve may lack the two ends, whose cheaper one costs 1.
+        return ((per_fpr * fpr + per_fnr * (1 - tpr)) / min(per_fpr, per_fnr)).clamp(max=1)
 
     def eer(self) -> Tensor:
         """The equal error rate, where FPR = 1 - TPR, interpolated along the curve."""
-        if _undefined(self):
-            return _arrays.scalar(math.nan, self.fpr.device)
-        fpr, tpr = _closed(self)
-        i = bisect_left(range(len(fpr)), 1, key=lambda i: (fpr[i] + tpr[i]).item())
-        (x0, x1), (y0, y1) = fpr[i - 1 : i + 1].tolist(), tpr[i - 1 : i + 1].tolist()
-        rate = x0 + (x1 - x0) * (1 - x0 - y0) / ((x1 - x0) + (y1 - y0))
-        return _arrays.scalar(rate, self.fpr.device)
+        return move(rates.eer(*_closed(self)), self.fpr.device)
 
     def thin(self, max_points: int) -> "ROCCurve":
         """At most `max_points` of the points, whose area is within 2 / `max_points` of the curve's.
@@ -134,101 +152,71 @@ class ROCCurve(NamedTuple):
         if len(self.fpr) <= max_points:
             return self
         fpr, tpr = self.fpr, self.tpr
-        if _undefined(self):  # Spread the points along the axis that exists.
+        if not _defined(self):  # Spread the points along the axis that exists.
             fpr, tpr = (tpr, tpr) if fpr[0].isnan() else (fpr, fpr)
-        index = _thinned_index(fpr, tpr, max_points)
+        index = _thinning.roc_index(fpr, tpr, max_points)
         return ROCCurve(*(column[index] for column in self))
 
     def plot(
         self,
         ax: "Axes | None" = None,
         *,
-        kind: Literal["roc", "log", "det"] = "roc",
+        kind: Kind = "roc",
         label: str | None = None,
+        **line_options: Any,
     ) -> "tuple[Figure, Axes]":
-        """Draw the curve with its AUC in the legend, on `ax` or on a new pyplot figure.
+        """Draw the curve on `ax` or on a new pyplot figure, and return the figure and the axes.
 
-        `kind` is "roc" for linear axes, "log" for a logarithmic FPR, or "det" for the miss rate
-        against FPR on normal-deviate axes. Plot on one `ax` again to compare curves.
+        Args:
+            ax: Plot on one `ax` again to compare curves.
+            kind: "roc" for linear axes, "log" for a logarithmic FPR, "loglog" for a logarithmic
+                TPR too, or "det" for the miss rate against FPR on normal-deviate axes.
+            label: The curve's name in the legend, beside its AUC, or its EER for "det".
+            line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
         """
-        from ..curve._plotting import MAX_POINTS, draw
+        from ._plotting import draw_result
 
-        return draw(*self.thin(MAX_POINTS)[:2], self.auc().item(), ax, kind, label)
-
-
-def _check_range(name: str, bounds: tuple[float, float] | None) -> tuple[Fraction, Fraction]:
-    if bounds is None:
-        return Fraction(0), Fraction(1)
-    expected = f"{name} must be a pair (low, high) with low < high, but got {bounds!r}."
-    try:
-        first, second = bounds
-    except (TypeError, ValueError) as error:
-        raise type(error)(expected) from None
-    low, high = (Fraction(check_number(name, bound, "[]")) for bound in (first, second))
-    if low >= high:
-        raise ValueError(expected)
-    return low, high
+        return draw_result(self, ax, kind=kind, label=label, **line_options)
 
 
-def _undefined(curve: ROCCurve) -> bool:
-    return math.isnan(curve.fpr[0].item() + curve.tpr[0].item())
+def _costs(
+    fp_cost: float, fn_cost: float, prevalence: float, zero_allowed: bool
+) -> tuple[float, float]:
+    """The expected cost of an FPR of 1, and of a miss rate of 1."""
+    prevalence = check_number("prevalence", prevalence, "[]" if zero_allowed else "()")
+    ends = "[)" if zero_allowed else "()"
+    return (
+        check_number("fp_cost", fp_cost, ends, math.inf) * (1 - prevalence),
+        check_number("fn_cost", fn_cost, ends, math.inf) * prevalence,
+    )
 
 
-def _closed(curve: ROCCurve) -> tuple[Array, Array]:
+def _defined(curve: ROCCurve) -> Tensor:
+    return ~(curve.fpr[0] + curve.tpr[0]).isnan()
+
+
+def _closed(curve: ROCCurve) -> tuple[Tensor, Tensor]:
     """The rates in float64, from (0, 0) to (1, 1), which a binned curve may not reach."""
     device = counting_device(curve.fpr.device)
-    fpr, tpr = (to_array(move(rates, device).double()) for rates in curve[:2])
-    if fpr[0] + tpr[0] == 0 and fpr[-1] == tpr[-1] == 1:
+    fpr, tpr = (move(column, device).double() for column in curve[:2])
+    # A repeated end changes no answer, and on an accelerator a copy costs less than a look.
+    if on_host(device) and fpr[0] + tpr[0] == 0 and fpr[-1] + tpr[-1] == 2:
         return fpr, tpr
-    xp = namespace(fpr)
-    zero = xp.zeros_like(fpr[:1])
-    return xp.concatenate([zero, fpr, zero + 1]), xp.concatenate([zero, tpr, zero + 1])
+    zero = 0 * (fpr[:1] + tpr[:1])  # NaN for an undefined curve
+    return torch.cat([zero, fpr, zero + 1]), torch.cat([zero, tpr, zero + 1])
 
 
-def _real(curve: ROCCurve) -> ROCCurve:
-    """The points that a threshold gives. No threshold lies above an infinite score."""
-    top = curve.thresholds[:2].tolist()
-    if top == [math.inf, math.inf]:
-        return ROCCurve(*(column[1:] for column in curve))
-    return curve
+def _first_real(curve: ROCCurve) -> Tensor:
+    """The index of the first point that a threshold gives. None lies above an infinite score."""
+    return (curve.thresholds[1:2] == math.inf).sum()
 
 
-def _point(curve: ROCCurve, i: int) -> OperatingPoint:
-    # Copies, so that a point does not keep the whole curve's memory alive.
-    return OperatingPoint(curve.thresholds[i].clone(), curve.fpr[i].clone(), curve.tpr[i].clone())
+def _best_within(curve: ROCCurve, max_fpr: Tensor) -> OperatingPoint:
+    last, first = torch.searchsorted(curve.fpr, max_fpr, right=True) - 1, _first_real(curve)
+    best = torch.searchsorted(curve.tpr, take(curve.tpr, last)).maximum(first)
+    return _point(curve, best, _defined(curve) & (last >= first))
 
 
-def _no_point(curve: ROCCurve) -> OperatingPoint:
-    columns = curve.thresholds, curve.fpr, curve.tpr
-    return OperatingPoint(*(column.new_full((), math.nan) for column in columns))
-
-
-def _thinned_index(fpr: Tensor, tpr: Tensor, max_points: int) -> Tensor:
-    """The ends, and the points on both sides of each mark.
-
-    Between two points that stay, either nothing was dropped or fpr + tpr rises by no more than
-    the step between even marks, which bounds the change in area.
-    """
-    marks = (max_points - 2) // 2
-    even, at_high_tpr = (marks + 1) // 2, marks // 8
-    at_low_fpr = marks - even - at_high_tpr
-    last = len(fpr) - 1
-
-    def steps(count: int) -> Tensor:
-        return torch.arange(1, count + 1, dtype=fpr.dtype, device=fpr.device) / (count + 1)
-
-    least_fpr = fpr[torch.searchsorted(fpr, 0.0, right=True).clamp(max=last)]
-    least_fnr = 1 - tpr[(torch.searchsorted(tpr, 1.0) - 1).clamp(min=0)]
-    after = torch.cat(
-        [
-            torch.searchsorted(to_tensor(to_array(fpr) + to_array(tpr)), 2 * steps(even)),
-            torch.searchsorted(fpr, least_fpr ** _from_one(steps(at_low_fpr))),
-            torch.searchsorted(tpr, 1 - least_fnr ** _from_one(steps(at_high_tpr)), right=True),
-        ]
-    )
-    return torch.cat([after.new_tensor([0, last]), after - 1, after]).clamp(0, last).unique()
-
-
-def _from_one(steps: Tensor) -> Tensor:
-    """Rescale rising steps to end at 1, so that the last mark is the least rate itself."""
-    return steps / steps[-1:]
+def _point(curve: ROCCurve, i: Tensor, found: Tensor) -> OperatingPoint:
+    values = [take(column, i) for column in (curve.thresholds, curve.fpr, curve.tpr)]
+    return OperatingPoint(*_points.point(values, found))

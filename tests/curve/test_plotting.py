@@ -9,6 +9,7 @@ from scipy.stats import norm
 
 from roc_metric import BinaryAUROC, BinaryROC, binary_roc
 
+KINDS = ["roc", "log", "loglog", "det"]
 SCORES, LABELS = draw(20_000)
 AUC = f"AUC = {sklearn_auc(SCORES, LABELS):.3f}"
 
@@ -24,7 +25,7 @@ def legend(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
-@pytest.mark.parametrize("kind", ["roc", "log", "det"])
+@pytest.mark.parametrize("kind", ["roc", "log", "loglog"])
 def test_curves_share_one_axis_and_one_chance_line(kind, device):
     figure, ax = binary_roc(SCORES.to(device), LABELS).plot(kind=kind)
     assert binary_roc([0, 1], [0, 1]).plot(ax, kind=kind, label="ideal") == (figure, ax)
@@ -51,9 +52,10 @@ def test_a_label_stays_text(label):
     assert text.replace(r"\$", "$").lstrip("\N{ZERO WIDTH SPACE}") == f"{label} ({AUC})"
 
 
-@pytest.mark.parametrize("kind", ["roc", "log", "det"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_undefined_curve_says_so(kind):
-    assert legend(BinaryROC()([1, 2], [0, 0]).plot(kind=kind)[1]) == ["AUC undefined"]
+    expected = "EER undefined" if kind == "det" else "AUC undefined"
+    assert legend(BinaryROC()([1, 2], [0, 0]).plot(kind=kind)[1]) == [expected]
 
 
 def test_a_refused_plot_leaves_no_figure():

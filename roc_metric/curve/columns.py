@@ -1,0 +1,219 @@
+"""The curves of a multiclass or multilabel metric, one for each column, and their mean."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .._backend.arrays import counting_device, move
+from .._options import check_integer
+from . import _thinning
+from .precision_recall import PRCurve
+from .roc import Kind, ROCCurve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Columns: TypeAlias = list[Tensor] | Tensor
+
+
+class ROCCurves(NamedTuple):
+    """An ROC curve for each class or label, laid out as in torchmetrics.
+
+    Exact curves are three lists with a tensor for each column. Binned curves are two tensors of
+    shape (columns, thresholds), and the thresholds that they share.
+
+    >>> curves = ROCCurves(
+    ...     fpr=torch.tensor([[0.0, 0.0, 1.0], [0.0, 0.5, 1.0]]),
+    ...     tpr=torch.tensor([[0.0, 1.0, 1.0], [0.0, 0.5, 1.0]]),
+    ...     thresholds=torch.tensor([1.0, 0.5, 0.0]),
+    ... )
+    >>> curves.column(1).auc().item()
+    0.5
+    """
+
+    fpr: Columns
+    tpr: Columns
+    thresholds: Columns
+
+    def column(self, i: int) -> ROCCurve:
+        """The curve of class or label `i`."""
+        return ROCCurve(*_column(self, i))
+
+    def macro(self) -> ROCCurve:
+        """The mean FPR and the mean TPR of the defined columns, at each threshold.
+
+        Its area is not the macro AUROC, which is the mean of the columns' areas.
+        """
+        if isinstance(self.thresholds, Tensor):
+            return ROCCurve(*_mean_rows(self), self.thresholds)
+        fpr, tpr, thresholds = (torch.cat(list(field)) for field in self)
+        # The first threshold of each column lies above its scores, and so the highest above all.
+        top = thresholds.max().reshape(1)
+        sizes = [len(column) for column in self.fpr]
+        fpr, tpr, thresholds = _mean_steps((fpr, tpr), (0, 0), thresholds, sizes)
+        return ROCCurve(fpr, tpr, torch.cat([top, thresholds]))
+
+    def thin(self, max_points: int) -> "ROCCurves":
+        """At most `max_points` of each column's points. Binned columns keep shared thresholds."""
+        max_points = check_integer("max_points", max_points, least=2)
+        fpr, tpr, thresholds = self
+        if not isinstance(thresholds, Tensor):
+            return ROCCurves(*_thin_each(self, max_points))
+        if len(thresholds) <= max_points:
+            return self
+        index = _thinning.roc_index(*_mean_rows(self), max_points)
+        return ROCCurves(_rows(fpr)[:, index], _rows(tpr)[:, index], thresholds[index])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: Kind = "roc",
+        label: str | Sequence[str] | None = None,
+        **line_options: Any,
+    ) -> "tuple[Figure, Axes]":
+        """Draw the curves as `ROCCurve.plot` does, and return the figure and the axes.
+
+        `label` is a heading for the legend, or a name for each column. Up to 10 curves each get a
+        colour. More are drawn faintly, under their median and the three worst.
+        """
+        from ._plotting import draw_result
+
+        return draw_result(self, ax, kind=kind, label=label, **line_options)
+
+
+class PRCurves(NamedTuple):
+    """A precision-recall curve for each class or label, laid out as in torchmetrics.
+
+    Exact curves are three lists with a tensor for each column. Binned curves are two tensors of
+    shape (columns, thresholds + 1), and the thresholds that they share.
+
+    >>> curves = PRCurves(
+    ...     precision=torch.tensor([[0.5, 1.0, 1.0], [0.5, 0.5, 1.0]]),
+    ...     recall=torch.tensor([[1.0, 1.0, 0.0], [1.0, 0.5, 0.0]]),
+    ...     thresholds=torch.tensor([0.0, 0.5]),
+    ... )
+    >>> curves.column(1).average_precision().item()
+    0.5
+    """
+
+    precision: Columns
+    recall: Columns
+    thresholds: Columns
+
+    def column(self, i: int) -> PRCurve:
+        """The curve of class or label `i`."""
+        return PRCurve(*_column(self, i))
+
+    def macro(self) -> PRCurve:
+        """The mean precision and the mean recall of the defined columns, at each threshold.
+
+        Its average precision is not the macro one, which is the mean of the columns'.
+        """
+        if isinstance(self.thresholds, Tensor):
+            return PRCurve(*_mean_rows(self), self.thresholds)
+        # Reversed, with a placeholder for the missing threshold, these are laid out like ROCs.
+        gap = self.thresholds[0].new_zeros(1)
+        thresholds = torch.cat([part for column in self.thresholds for part in (column, gap)])
+        precision, recall = (torch.cat(list(field)).flip(0) for field in self[:2])
+        sizes = [len(column) for column in reversed(self.recall)]
+        means = _mean_steps((precision, recall), (1, 0), thresholds.flip(0), sizes)
+        return PRCurve(*(column.flip(0) for column in means))
+
+    def thin(self, max_points: int) -> "PRCurves":
+        """At most `max_points` of each column's points. Binned columns keep shared thresholds."""
+        max_points = check_integer("max_points", max_points, least=2)
+        precision, recall, thresholds = self
+        if not isinstance(thresholds, Tensor):
+            return PRCurves(*_thin_each(self, max_points))
+        if len(thresholds) < max_points:
+            return self
+        index = _thinning.pr_index(*_mean_rows(self), max_points)
+        return PRCurves(_rows(precision)[:, index], _rows(recall)[:, index], thresholds[index[:-1]])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        label: str | Sequence[str] | None = None,
+        **line_options: Any,
+    ) -> "tuple[Figure, Axes]":
+        """Draw the curves as `PRCurve.plot` does, and return the figure and the axes.
+
+        `label` is a heading for the legend, or a name for each column. Up to 10 curves each get a
+        colour. More are drawn faintly, under their median and the three worst.
+        """
+        from ._plotting import draw_result
+
+        return draw_result(self, ax, label=label, **line_options)
+
+
+def _column(curves: ROCCurves | PRCurves, i: int) -> list[Tensor]:
+    first, second, thresholds = curves
+    if not -len(first) <= (i := check_integer("i", i)) < len(first):
+        raise IndexError(f"There are {len(first)} columns, so there is no column {i}.")
+    shared = isinstance(thresholds, Tensor)
+    fields: list[Any] = [first[i], second[i], thresholds if shared else thresholds[i]]
+    return [field.contiguous() for field in fields]
+
+
+def _rows(field: Columns) -> Tensor:
+    return field if isinstance(field, Tensor) else torch.stack(field)
+
+
+def _thin_each(curves: ROCCurves | PRCurves, max_points: int) -> list[list[Tensor]]:
+    thinned = [curves.column(i).thin(max_points) for i in range(len(curves[0]))]
+    return [list(field) for field in zip(*thinned, strict=True)]
+
+
+def _mean_rows(curves: ROCCurves | PRCurves) -> tuple[Tensor, Tensor]:
+    """The mean of both rates over the defined columns of binned curves."""
+    first, second = _rows(curves[0]), _rows(curves[1])
+    undefined = (first[:, :1] + second[:, :1]).isnan()
+    device, count = first.device, (~undefined).sum()
+    means = []
+    for rates in (first, second):
+        unit, units = _as_integers(rates.masked_fill(undefined, 0), len(rates))
+        means.append(move(units.sum(0).double() / (count.to(units.device) * unit), device))
+    return means[0], means[1]
+
+
+def _as_integers(rates: Tensor, columns: int) -> tuple[int, Tensor]:
+    """A unit, and the rates as whole numbers of it, whose sum over the columns fits int64.
+
+    Integer sums are exact in any order, so a mean of rising rates rises, and ends at exactly 1.
+    """
+    unit = 1 << (62 - columns.bit_length())
+    return unit, (move(rates, counting_device(rates.device)).double() * unit).round_().long()
+
+
+def _mean_steps(
+    both_rates: tuple[Tensor, Tensor], origin: tuple[int, int], thresholds: Tensor, sizes: list[int]
+) -> list[Tensor]:
+    """Both mean rates at the origin and at each distinct threshold, then those thresholds.
+
+    The columns lie end to end, with these `sizes`. Each starts at `origin` and goes on from its
+    highest threshold down. One running sum adds up the steps that the columns take at their own
+    thresholds, so the work does not grow with the number of columns.
+    """
+    device, counting = thresholds.device, counting_device(thresholds.device)
+    ends = torch.tensor(sizes, device=counting).cumsum(0)
+    is_step = ~move(both_rates[0] + both_rates[1], counting).isnan()
+    columns = is_step[ends - 1].sum()
+    is_step[:1] = False
+    steps = is_step.index_fill_(0, ends[:-1], False).nonzero()[:, 0]
+    falling, order = move(thresholds, counting)[steps].sort(descending=True)
+    steps = steps[order]
+    distinct, ties = falling.unique_consecutive(return_counts=True)
+    rows = torch.cat([ties.new_zeros(1), ties.cumsum(0)])
+
+    means = []
+    for rates, start in zip(both_rates, origin, strict=True):
+        unit, units = _as_integers(rates.nan_to_num(), len(sizes))
+        total = columns * unit
+        sums = torch.cat([start * total.reshape(1), units[steps] - units[steps - 1]]).cumsum(0)
+        means.append(sums[rows].double() / total)
+    return [move(column, device) for column in (*means, distinct)]

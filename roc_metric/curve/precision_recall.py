@@ -1,0 +1,160 @@
+"""The precision-recall curve, and the answers that can be read off it."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._backend.arrays import counting_device, move, to_array, to_tensor
+from .._backend.conversion import Values
+from .._options import check_integer
+from .._stats import rates
+from . import _points, _thinning
+from ._points import take
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class PRPoint(NamedTuple):
+    """A threshold, and what `preds >= threshold` gives. All NaN where there is none.
+
+    `preds` may be a tensor or a NumPy array. Where a method was given a sequence, each field has
+    one entry for each of its items.
+
+    >>> PRPoint(torch.tensor(0.4), precision=torch.tensor(0.25), recall=torch.tensor(1.0)).f1
+    tensor(0.4000)
+    """
+
+    threshold: Tensor
+    precision: Tensor
+    recall: Tensor
+
+    @property
+    def f1(self) -> Tensor:
+        """The harmonic mean of precision and recall."""
+        return _f1(self.precision, self.recall)
+
+
+class PRCurve(NamedTuple):
+    """Point i holds the precision and recall of `score >= thresholds[i]`, as in scikit-learn.
+
+    The thresholds ascend. One more point, with precision 1 and recall 0, ends the curve and has no
+    threshold. Precision is 1 wherever nothing is flagged. Without positives, recall is NaN.
+
+    >>> curve = PRCurve(
+    ...     precision=torch.tensor([0.5, 2 / 3, 0.5, 1, 1]),
+    ...     recall=torch.tensor([1, 1, 0.5, 0.5, 0]),
+    ...     thresholds=torch.tensor([1.0, 2.0, 3.0, 4.0]),
+    ... )
+    >>> round(curve.average_precision().item(), 3)
+    0.833
+    >>> curve.at_precision([0.6, 0.9]).threshold.tolist()
+    [2.0, 4.0]
+    """
+
+    precision: Tensor
+    recall: Tensor
+    thresholds: Tensor
+
+    def average_precision(self) -> Tensor:
+        """The sum of each point's precision times the recall that it adds. NaN if undefined."""
+        device = self.recall.device
+        precision, recall = (to_array(move(c, counting_device(device)).double()) for c in self[:2])
+        total = rates.row_dot(recall[:-1] - recall[1:], precision[:-1]).clamp(max=1)
+        return move(total, device).masked_fill(~_defined(self), math.nan)
+
+    def at_recall(self, min_recall: Values) -> PRPoint:
+        """The point with the highest precision among those with recall >= `min_recall`.
+
+        `min_recall` is a number or a sequence of them. A tie goes to the higher recall. A point
+        with recall 0 is never chosen.
+        """
+        limits = _points.read_limits("min_recall", min_recall, self.recall, upper=False)
+        best, minus_recall = _rising(self)
+        allowed = torch.searchsorted(minus_recall, -limits, right=True)
+        needed = take(best, allowed - 1).masked_fill(allowed == 0, math.inf)
+        return _first_reaching(self, best, minus_recall, needed)
+
+    def at_precision(self, min_precision: Values) -> PRPoint:
+        """The point with the highest recall among those with precision >= `min_precision`.
+
+        `min_precision` is a number or a sequence of them. A tie goes to the higher precision. A
+        point with recall 0 is never chosen.
+        """
+        limits = _points.read_limits("min_precision", min_precision, self.precision, upper=False)
+        return _first_reaching(self, *_rising(self), limits)
+
+    def at_threshold(self, threshold: Values) -> PRPoint:
+        """The precision and recall of `preds >= threshold`, for a number or a sequence of them.
+
+        The point holds the curve's next threshold at or above the given one. On an exact curve
+        the two flag the same samples. A binned or thinned curve knows only its own thresholds.
+        """
+        return _point(self, _points.count_below(self.thresholds, threshold), _defined(self))
+
+    def max_f1(self) -> PRPoint:
+        """The point with the greatest F1, which is its `f1`. A tie goes to the higher threshold."""
+        loss = -to_array(_f1(self.precision, self.recall).flip(0))
+        # Values that are equal as fractions can differ by the rounding of their rates.
+        slack = -4 * torch.finfo(self.recall.dtype).eps * loss.min()
+        i = len(loss) - 1 - _points.first_least(loss, slack)
+        return _point(self, i, take(self.recall, i) > 0)
+
+    def thin(self, max_points: int) -> "PRCurve":
+        """At most `max_points` of the points, with both ends.
+
+        Half of them are spread evenly in recall, and half go where precision changes.
+        """
+        max_points = check_integer("max_points", max_points, least=2)
+        if len(self.recall) <= max_points:
+            return self
+        index = _thinning.pr_index(self.precision, self.recall, max_points)
+        return PRCurve(self.precision[index], self.recall[index], self.thresholds[index[:-1]])
+
+    def plot(
+        self, ax: "Axes | None" = None, *, label: str | None = None, **line_options: Any
+    ) -> "tuple[Figure, Axes]":
+        """Draw the curve on `ax` or on a new pyplot figure, and return the figure and the axes.
+
+        A dashed line marks chance, which is the prevalence.
+
+        Args:
+            ax: Plot on one `ax` again to compare curves.
+            label: The curve's name in the legend, beside its average precision.
+            line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
+        """
+        from ._plotting import draw_result
+
+        return draw_result(self, ax, label=label, **line_options)
+
+
+def _f1(precision: Tensor, recall: Tensor) -> Tensor:
+    return (2 * precision * recall / (precision + recall)).masked_fill_(recall == 0, 0)
+
+
+def _defined(curve: PRCurve) -> Tensor:
+    return ~curve.recall[0].isnan() & (len(curve.thresholds) > 0)
+
+
+def _rising(curve: PRCurve) -> tuple[Tensor, Tensor]:
+    """Two columns that can be searched: the best precision so far, and minus the recall."""
+    best = curve.precision.masked_fill(curve.recall == 0, 0).cummax(0).values
+    return best, to_tensor(-to_array(curve.recall))
+
+
+def _first_reaching(curve: PRCurve, best: Tensor, minus_recall: Tensor, needed: Tensor) -> PRPoint:
+    first = torch.searchsorted(best, needed)
+    # Of the points with one recall, the last has the fewest false positives.
+    last = torch.searchsorted(minus_recall, take(minus_recall, first), right=True) - 1
+    return _point(curve, last, _defined(curve) & (take(curve.recall, first) > 0))
+
+
+def _point(curve: PRCurve, i: Tensor, found: Tensor) -> PRPoint:
+    size = len(curve.thresholds)
+    thresholds = curve.thresholds if size else curve.thresholds.new_zeros(1)
+    threshold = take(thresholds, i).masked_fill(i >= size, math.inf)
+    values = [threshold, take(curve.precision, i), take(curve.recall, i)]
+    return PRPoint(*_points.point(values, found))

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+from curve_oracles import draw_columns, pr_curves, rates_at, roc_curves
+from oracles import as_numpy, assert_same, close, sklearn_auc
+from sklearn.metrics import average_precision_score
+
+pytestmark = pytest.mark.filterwarnings("ignore:No positive samples")
+
+SCORES, LABELS = draw_columns(120, 5, absent=[0, 3])
+DEFINED = [1, 2, 4]
+GRID = np.linspace(-2, 6, 33).tolist()
+
+
+def test_a_column_is_a_curve(device):
+    roc, pr = roc_curves(SCORES, LABELS, device=device), pr_curves(SCORES, LABELS, device=device)
+    close(roc.column(-1).auc(), sklearn_auc(SCORES[4], LABELS[4]))
+    close(pr.column(1).average_precision(), average_precision_score(LABELS[1], SCORES[1]))
+    assert roc.column(0).auc().isnan()
+    assert pr.column(3).average_precision().isnan()
+    with pytest.raises(IndexError, match="5 columns, so there is no column 5"):
+        roc.column(5)
+
+
+@pytest.mark.parametrize("grid", [None, GRID])
+def test_macro_is_the_mean_of_the_defined_columns_at_each_threshold(grid, device):
+    def mean_rates(thresholds):
+        return np.mean([rates_at(SCORES[i], LABELS[i], thresholds) for i in DEFINED], 0)
+
+    roc = roc_curves(SCORES, LABELS, grid, device).macro()
+    close(torch.stack(roc[:2]), mean_rates(roc.thresholds)[:2])
+    pr = pr_curves(SCORES, LABELS, grid, device).macro()
+    _, recall, precision = mean_rates(pr.thresholds)
+    close(torch.stack(pr[:2]), [[*precision, 1], [*recall, 0]])
+    expected = SCORES[DEFINED].unique().tolist() if grid is None else grid
+    assert pr.thresholds.tolist() == expected
+    assert roc.thresholds.tolist()[::-1][: len(expected)] == expected
+    if grid is None:
+        assert [roc.fpr[-1].item(), roc.tpr[-1].item(), pr.recall[0].item()] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("grid", [None, GRID])
+def test_macro_of_undefined_columns_is_undefined(grid):
+    assert roc_curves(SCORES, 0 * LABELS, grid).macro().auc().isnan()
+    assert pr_curves(SCORES, 0 * LABELS, grid).macro().average_precision().isnan()
+
+
+@pytest.mark.parametrize("grid", [None, GRID])
+@pytest.mark.parametrize("build", [roc_curves, pr_curves])
+def test_thin_keeps_the_layout_and_real_points(build, grid, device):
+    curves = build(SCORES, LABELS, grid, device)
+    thin = curves.thin(12)
+    assert [isinstance(field, list) for field in thin] == [grid is None] * 3
+    assert all(len(column) <= 12 for column in thin[0])
+    for i in DEFINED:
+        *rates, thresholds = thin.column(i)
+        expected = curves.column(i).at_threshold(thresholds)[1:]
+        close(torch.stack(rates)[:, : len(thresholds)], as_numpy(torch.stack(expected)))
+
+
+def test_they_come_back_from_torch_load(tmp_path):
+    pr = pr_curves(SCORES, LABELS)
+    results = [roc_curves(SCORES, LABELS, GRID), pr, pr.column(1), pr.column(1).max_f1()]
+    torch.save(results, tmp_path / "results.pt")
+    loaded = torch.load(tmp_path / "results.pt", weights_only=True)
+    assert list(map(type, loaded)) == list(map(type, results))
+    assert_same(loaded, results)
