@@ -46,7 +46,7 @@ def read_limits(name: str, values: Values, rates: Tensor, *, upper: bool) -> Ten
     limits = numbers.double()
     for limit in limits.aminmax() if limits.numel() else ():
         check_number(name, limit, "[]")
-    rounding = max(torch.finfo(numbers.dtype).eps, torch.finfo(rates.dtype).eps) / 2 + 2**-50
+    rounding = max(torch.finfo(numbers.dtype).eps, torch.finfo(rates.dtype).eps) + 2**-50
     slack = (limits / 256).clamp(max=rounding) * (limits < 1)
     return _beside(limits + slack if upper else limits - slack, rates)
 

@@ -1,4 +1,5 @@
 import math
+import pickle
 from fractions import Fraction
 from itertools import pairwise
 
@@ -69,6 +70,77 @@ def test_operating_points_match_a_search_over_all_real_points(device):
             )
 
 
+def test_at_eer_and_min_dcf_match_a_search_over_all_real_points(device):
+    for curve, points in cases(device):
+        assert_point(curve.at_eer(), points, lambda fpr, tpr: (abs(fpr + tpr - 1),))
+        for a, b, p in [(1, 10, 0.01), (1, 1, 0.5), (2, 3, 0.9)]:
+            least = min(a * (1 - p) * fpr + b * p * (1 - tpr) for fpr, tpr in closed(points))
+            actual = curve.min_dcf(fp_cost=a, fn_cost=b, prevalence=p)
+            close(actual, least / min(a * (1 - p), b * p))
+
+
+def test_at_threshold_gives_the_next_real_point(device):
+    for curve, points in cases(device):
+        for t in (-math.inf, -0.5, 0, 0.25, 0.3, 1, 1e3, math.inf):
+            reached = [p for p in points if p[0] >= t] or [(math.inf, 0, 0)]
+            lowest = min(p[0] for p in reached)
+            assert_point(curve.at_threshold(t), [p for p in reached if p[0] == lowest], max_rates)
+
+
+def max_rates(fpr, tpr):
+    return (-fpr - tpr,)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_at_threshold_rounds_as_the_comparison_does(dtype):
+    scores = torch.tensor([0.1, 0.3, 0.7, 0.7, 0.9], dtype=dtype)
+    curve = binary_roc(scores, [1, 0, 1, 1, 1])
+    for t in (0.1, 0.7, np.float64(0.1), np.float64(0.7), np.float32(0.7), 1):
+        expected = (scores.numpy()[[0, 2, 3, 4]] >= t).mean()
+        assert curve.at_threshold(t).tpr == curve.at_threshold([t]).tpr == expected
+
+
+@pytest.mark.parametrize("method", ["at_fpr", "at_tpr", "at_threshold"])
+@pytest.mark.parametrize("container", [list, tuple, np.array, torch.tensor])
+def test_a_sequence_gives_a_point_for_each_item(method, container, device):
+    items = [0.5, 0.0, 0.125, 1.0]
+    for curve, _ in list(cases(device))[::3]:
+        read = getattr(curve, method)
+        expected = [torch.stack(field) for field in zip(*map(read, items), strict=True)]
+        assert_same(list(read(container(items))), expected)
+        assert [field.shape for field in read(container([]))] == [(0,)] * 3
+
+
+@pytest.mark.parametrize("one", [1.0, np.float32(1), torch.tensor(1.0)])
+@pytest.mark.parametrize("size", [10, 100, 1000])
+def test_limits_tolerate_their_own_rounding(one, size):
+    curve = binary_roc(-torch.arange(2.0 * size), [0, 1] * size)
+    for k in (1, 2, 3, 7, size - 3, size - 1):
+        for limit in (one - one * (size - k) / size, one / size * k):
+            assert curve.at_fpr(limit).tpr == curve.at_tpr(limit).tpr == k / size
+    assert curve.at_fpr(1 / size - 1e-12).tpr == 0
+    assert curve.at_tpr(1 / size + 1e-12).tpr == 2 / size
+
+
+def test_the_limits_0_and_1_are_exact():
+    curve = binary_roc([4, 3, 2, 1], [0, 1, 0, 1], sample_weight=[1e-20, 1, 1, 3e-16])
+    assert curve.at_fpr(0).tpr == curve.at_fpr(1e-21).tpr == 0
+    assert curve.at_tpr(1).threshold == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_threshold_compares_with_numpy_scores(dtype):
+    scores, labels = (column.numpy() for column in draw(200))
+    scores = scores.astype(dtype)
+    curve = binary_roc(scores, labels)
+    for point in (curve.youden(), curve.at_fpr(0.1), pickle.loads(pickle.dumps(curve.at_eer()))):
+        for flagged in (scores >= point.threshold, point.threshold <= scores):
+            assert flagged.dtype == bool
+            assert flagged[labels == 1].mean() == point.tpr.item()
+    points = curve.at_tpr([0.5, 0.9])
+    assert (scores[labels == 1, None] >= points.threshold).mean(0).tolist() == points.tpr.tolist()
+
+
 def closed(points):
     return [(0, 0), *(point[1:] for point in points), (1, 1)]
 
@@ -135,7 +207,9 @@ def test_thin_keeps_the_detail_at_low_fpr():
 def test_an_undefined_curve_gives_nan(labels):
     curve = BinaryROC()(torch.arange(len(labels)), labels)
     points = [curve.at_fpr(1), curve.at_tpr(0), curve.youden(), curve.min_cost(prevalence=0.1)]
+    points += [curve.at_eer(), curve.at_threshold(3)]
     values = [curve.auc(), curve.auc(tpr_range=(0, 0.5)), curve.eer(), curve.thin(4).auc()]
+    values.append(curve.min_dcf(prevalence=0.1))
     assert all(value.isnan() for value in [*values, *(v for point in points for v in point)])
     assert_same(curve.thin(4).thresholds[-1], curve.thresholds[-1])
 
@@ -150,6 +224,10 @@ def test_an_undefined_curve_gives_nan(labels):
         (lambda curve: curve.auc(fpr_range=(0.5, 0.5)), "low < high"),
         (lambda curve: curve.auc(tpr_range=(0, 0.5, 1)), "tpr_range must be a pair"),
         (lambda curve: curve.auc(fpr_range=(0, 1), tpr_range=(0, 1)), "not both"),
+        (lambda curve: curve.at_fpr([0.1, 5]), r"max_fpr must be a number in \[0, 1\]"),
+        (lambda curve: curve.at_tpr([[0.1]]), "flat sequence"),
+        (lambda curve: curve.at_threshold([0, math.nan]), "threshold is NaN"),
+        (lambda curve: curve.min_dcf(prevalence=0), r"prevalence must be a number in \(0, 1\)"),
         (lambda curve: curve.thin(1), "at least 2"),
     ],
 )
