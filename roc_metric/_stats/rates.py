@@ -22,6 +22,9 @@ class Span(NamedTuple):
     of_tpr: bool = False
 
 
+WHOLE = Span()
+
+
 def check_span(
     fpr_range: tuple[float, float] | None, tpr_range: tuple[float, float] | None
 ) -> Span:
@@ -29,7 +32,7 @@ def check_span(
         raise ValueError("Pass fpr_range or tpr_range, but not both.")
     name, bounds = ("fpr_range", fpr_range) if tpr_range is None else ("tpr_range", tpr_range)
     if bounds is None:
-        return Span()
+        return WHOLE
     expected = f"{name} must be a pair (low, high) with low < high, but got {bounds!r}."
     try:
         first, second = bounds
@@ -60,7 +63,7 @@ def row_dot(a: Array, b: Array) -> Tensor:
     return torch.as_tensor(a.sum(-1), device=a.device)
 
 
-def area(fpr: Tensor, tpr: Tensor, span: Span, standardize: bool) -> Tensor:
+def area(fpr: Tensor, tpr: Tensor, span: Span = WHOLE, standardize: bool = False) -> Tensor:
     """The trapezoids under TPR over a span of FPR, or under specificity over a span of TPR."""
     low, high, of_tpr = span
     along, across = (tpr, fpr) if of_tpr else (fpr, tpr)

@@ -39,6 +39,24 @@ class _Line(NamedTuple):
     y: np.ndarray
 
 
+class Band(NamedTuple):
+    """The ends of TPR's interval at each FPR, and those of the legend's score."""
+
+    fpr: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    score: tuple[float, float]
+    level: float
+
+
+def check_options(kind: str, line_options: dict[str, Any]) -> dict[str, Any]:
+    """The curve's style. A bad option fails here, before there is a figure to leak."""
+    check_choice("kind", kind, KINDS)
+    style: dict[str, Any] = {"linewidth": 1.8} | normalize_kwargs(line_options, Line2D)
+    Line2D([], [], **style)
+    return style
+
+
 def draw_result(
     result: ROCCurve | PRCurve | ROCCurves | PRCurves,
     ax: Axes | None = None,
@@ -54,12 +72,9 @@ def draw_result(
     The legend shows `score`, which has a value for each column, in place of the result's own
     AUC, EER or average precision. It shows none if `score` is False.
     """
+    style = check_options(kind, line_options)
     if isinstance(result, PRCurve | PRCurves):
         kind = "pr"
-    else:
-        check_choice("kind", kind, KINDS)
-    style: dict[str, Any] = {"linewidth": 1.8} | normalize_kwargs(line_options, Line2D)
-    Line2D([], [], **style)  # A bad option must fail before there is a figure to leak.
     if isinstance(result, ROCCurve | PRCurve):
         (value,) = _scores([result], kind, score)
         ax = _axes.prepare(ax, kind)
@@ -75,6 +90,27 @@ def draw_result(
     if title is not None:
         ax.set_title(_literal(title), fontsize="medium")
     _axes.place_legend(ax, kind, heading)
+    return cast(Figure, ax.figure), ax
+
+
+def draw_band(
+    curve: ROCCurve,
+    score: float,
+    band: Band,
+    ax: Axes | None,
+    kind: str,
+    label: str | None,
+    style: dict[str, Any],
+) -> tuple[Figure, Axes]:
+    """Draw a curve inside its band. `style` is from `check_options`."""
+    ax = _axes.prepare(ax, kind)
+    low, high = (_number(kind, end) for end in band.score)
+    interval = "" if math.isnan(score) else f", {100 * band.level:g}% CI {low}\N{EN DASH}{high}"
+    entry = _entry(kind, label, score, suffix=interval)
+    _draw_line(ax, kind, _line(curve, MAX_POINTS), entry, style)
+    (x, lower), (_, upper) = (_axes.coordinates(kind, band.fpr, y) for y in (band.low, band.high))
+    ax.fill_between(x, lower, upper, color=ax.lines[-1].get_color(), alpha=0.2, linewidth=0)
+    _axes.place_legend(ax, kind)
     return cast(Figure, ax.figure), ax
 
 
@@ -110,15 +146,24 @@ def _names(label: str | Sequence[str] | None, count: int) -> list[str]:
     return names
 
 
-def _entry(kind: str, label: object, value: float | None, prefix: str = "") -> str:
+def _entry(
+    kind: str, label: object, value: float | None, prefix: str = "", suffix: str = ""
+) -> str:
     """A legend's text for one curve, which is empty where there is nothing to say."""
     name = "" if label is None else str(label)
     if value is None:
         return name
     measure = prefix + {"pr": "AP", "det": "EER"}.get(kind, "AUC")
-    number = f"{100 * value:.3g}%" if kind == "det" else f"{value:.3f}"
-    score = f"{measure} undefined" if math.isnan(value) else f"{measure} = {number}"
+    score = (
+        f"{measure} undefined"
+        if math.isnan(value)
+        else f"{measure} = {_number(kind, value)}{suffix}"
+    )
     return f"{name} ({score})" if name else score
+
+
+def _number(kind: str, score: float) -> str:
+    return f"{100 * score:.3g}%" if kind == "det" else f"{score:.3f}"
 
 
 def _literal(text: str) -> str:
