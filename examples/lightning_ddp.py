@@ -1,10 +1,14 @@
-"""Train a small classifier under DDP, and log its AUC and ROC curve after each epoch.
+"""Train a network under DDP to tell malignant breast tumours from benign ones.
 
     python examples/lightning_ddp.py
 
-It uses every GPU, or two CPU processes. The data is the Wisconsin breast cancer set (Wolberg,
-Street and Mangasarian), which ships with scikit-learn. Results go to lightning_logs/.
+Each tumour is described by 30 measurements of its cell nuclei. The data is the Wisconsin breast
+cancer set (Wolberg, Street and Mangasarian), which ships with scikit-learn. The program uses every
+GPU, or two CPU processes, and logs the AUC and the ROC curve of each epoch to lightning_logs/.
 """
+
+import csv
+from pathlib import Path
 
 import lightning as L
 import torch
@@ -33,12 +37,8 @@ class Classifier(L.LightningModule):
         features, target = batch
         self.val_roc.update(self.net(features), target)
 
-    def on_train_epoch_end(self) -> None:
-        auc = self.trainer.callback_metrics["val_roc_auc"]
-        self.print(f"epoch {self.current_epoch}: AUC {auc:.4f}")
-
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), lr=2e-3)
+        return torch.optim.SGD(self.parameters(), lr=0.01, momentum=0.9)
 
 
 def loaders() -> list[DataLoader]:
@@ -51,23 +51,39 @@ def loaders() -> list[DataLoader]:
     ]
 
 
+def report(logs: Path) -> None:
+    print("\nMalignant (positive) or benign, on the tumours held out for validation:\n")
+    print("epoch    AUC   malignant found at 5% false alarms   equal error rate")
+    keys = "val_roc_auc", "val_roc_tpr_at_fpr_0.05", "val_roc_eer"
+    for row in csv.DictReader((logs / "metrics.csv").read_text().splitlines()):
+        auc, found, eer = (float(row[key]) for key in keys)
+        print(f"{row['epoch']:>5}  {auc:.3f}   {found:>34.1%}   {eer:>16.1%}")
+
+    last = max(logs.glob("roc/val_roc/*.png"), key=lambda path: path.stat().st_mtime)
+    print(f"\nThese numbers:    {logs / 'metrics.csv'}")
+    print(f"The last curve:   {last}")
+    print(f"Its points:       {last.with_suffix('.csv')}")
+    print("The curves of the earlier epochs are beside them.")
+
+
 def main() -> None:
-    L.seed_everything(0)
+    L.seed_everything(1)
     gpus = torch.cuda.device_count()
     trainer = L.Trainer(
         accelerator="cuda" if gpus else "cpu",
         devices=gpus or 2,
         strategy="ddp",
-        max_epochs=5,
-        callbacks=[ROCCallback(tpr_at_fpr=[0.05])],
+        max_epochs=8,
+        callbacks=[ROCCallback(tpr_at_fpr=[0.05], eer=True)],
         logger=CSVLogger("."),
         log_every_n_steps=1,
         enable_checkpointing=False,
+        enable_model_summary=False,
         enable_progress_bar=False,
     )
     trainer.fit(Classifier(), *loaders())
     if trainer.is_global_zero:
-        print(f"The curves are in {trainer.loggers[0].log_dir}/roc/val_roc")
+        report(Path(trainer.loggers[0].log_dir))
     # Lightning leaves a gloo group open, and its threads can abort Python as it exits.
     torch.distributed.destroy_process_group()
 

@@ -16,7 +16,7 @@ import torch.distributed as dist
 # Each rank forks from one server that has done the slow imports.
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["roc_metric.lightning", "sklearn.metrics", "pytest", "torch._dynamo"]
+    ["roc_metric.lightning._callback", "sklearn.metrics", "pytest", "torch._dynamo"]
 )
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 

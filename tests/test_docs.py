@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from lightning_models import ignore_lightnings_warnings
+from lightning_warnings import ignore_lightnings_warnings
 from matplotlib import pyplot
 from processes import LOOPBACK
 
@@ -66,8 +66,13 @@ def test_the_lightning_example_logs_each_epoch_and_closes_its_group(tmp_path):
     assert "group open: False" in output
     logs = tmp_path / "lightning_logs/version_0"
     rows = csv.DictReader((logs / "metrics.csv").read_text().splitlines())
-    assert [float(row["val_roc_auc"]) > 0.9 for row in rows] == [True] * 5
-    assert len(list(logs.glob("roc/val_roc/*.png"))) == 5
+    areas = [float(row["val_roc_auc"]) for row in rows]
+    assert areas[0] + 0.1 < 0.95 < areas[-1]
+    assert all(f"{area:.3f}" in output for area in areas)
+    assert len(list(logs.glob("roc/val_roc/*.png"))) == len(areas) == 8
+    assert [(tmp_path / name).exists() for name in re.findall(r"lightning_logs\S+", output)] == [
+        True
+    ] * 3
 
 
 def test_the_comparison_example_picks_a_threshold(tmp_path):

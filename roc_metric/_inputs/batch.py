@@ -48,6 +48,14 @@ class Batch(NamedTuple):
     target: Tensor
     weights: Tensor | None
 
+    @property
+    def rows(self) -> int:
+        return len(self.target) if self.target.ndim else 1
+
+    def take(self, rows: slice | list[int]) -> "Batch":
+        preds, target, weights = (t if t is None else t.reshape(self.rows, -1)[rows] for t in self)
+        return Batch(preds, target, weights)  # type: ignore[arg-type]
+
 
 def align(
     preds: Values, target: Values, sample_weight: Values | None, device: torch.device = CPU

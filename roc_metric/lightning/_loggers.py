@@ -1,56 +1,83 @@
 """Sending a curve to each kind of logger."""
 
 import csv
+import io
 from collections import Counter
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import fsspec
 import numpy as np
-from lightning.pytorch import Trainer
-from lightning.pytorch.loggers import MLFlowLogger, TensorBoardLogger, WandbLogger
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..curve._plotting import detached_axes, draw
+from ..curve._plotting import detached_axes, draw_result
 from ..curve.roc import ROCCurve
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Trainer
+
+_STAGES = {"train": "training", "validate": "validation", "test": "test"}
 
 
 class CurveWriter:
     """Draws every curve on one figure: discarded figures hold megabytes until a full collection."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_points: int) -> None:
+        self._max_points = max_points
         self._ax: Axes | None = None
         self._written: Counter[str] = Counter()
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return CurveWriter, ()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CurveWriter, (self._max_points,)
 
-    def write(self, trainer: Trainer, name: str, points: ROCCurve, auc: float) -> None:
+    def write(
+        self, trainer: "Trainer", name: str, curve: ROCCurve, scalars: dict[str, float]
+    ) -> None:
+        points = curve.thin(self._max_points)
         self._ax = self._ax or detached_axes()
         self._ax.clear()
-        figure, _ = draw(points.fpr, points.tpr, auc, self._ax, "roc", name)
-        path = self._new_path(trainer, name)
-        for logger in trainer.loggers:
-            if isinstance(logger, TensorBoardLogger):
+        assert trainer.state.stage is not None
+        stage, epoch = trainer.state.stage.value, trainer.current_epoch
+        title = f"{name}: {_STAGES[stage]}, epoch {epoch}"
+        figure, _ = draw_result(points, self._ax, title=title, score=scalars["auc"])
+        step = _step_of_scalars(trainer)
+        path = self._unused(f"roc/{quote(name, safe='')}/{stage}-epoch={epoch}-step={step}")
+        loggers: list[Any] = trainer.loggers
+        for logger in loggers:
+            # By name, since each of Lightning's two packages has its own logger classes.
+            kinds = {cls.__name__ for cls in type(logger).__mro__}
+            if "TensorBoardLogger" in kinds:
                 figure.canvas.draw()
                 pixels = np.asarray(figure.canvas.buffer_rgba())[..., :3]  # type: ignore[attr-defined]
-                logger.experiment.add_image(name, pixels, trainer.global_step, dataformats="HWC")
-            elif isinstance(logger, WandbLogger):
-                logger.log_image(name, [figure], trainer.global_step)
-            elif isinstance(logger, MLFlowLogger):
+                logger.experiment.add_image(name, pixels, step, dataformats="HWC")
+            elif "WandbLogger" in kinds:
+                logger.log_image(name, [figure], step)
+            elif "MLFlowLogger" in kinds:
                 logger.experiment.log_figure(logger.run_id, figure, f"{path}.png")
+            elif "CometLogger" in kinds:
+                png = io.BytesIO()
+                figure.savefig(png, format="png")
+                png.seek(0)
+                logger.experiment.log_image(png, name=name, step=step)
             elif logger.log_dir or logger.save_dir:
                 folder = logger.log_dir or f"{logger.save_dir}/{logger.name}/{logger.version}"
                 _write_files(f"{folder}/{path}", figure, points)
 
-    def _new_path(self, trainer: Trainer, name: str) -> str:
+    def _unused(self, path: str) -> str:
         """A path that no earlier curve has, even if `validate` is called twice."""
-        assert trainer.state.stage is not None
-        when = f"epoch={trainer.current_epoch}-step={trainer.global_step}"
-        path = f"roc/{quote(name, safe='')}/{trainer.state.stage.value}-{when}"
         earlier = self._written[path]
         self._written[path] += 1
         return f"{path}-v{earlier}" if earlier else path
+
+
+def _step_of_scalars(trainer: "Trainer") -> int:
+    """The step at which Lightning is about to log this epoch's scalars.
+
+    It counts batches, where `global_step` counts the steps of every optimizer, and has no public
+    name. A training epoch is logged at its last batch, which the count has passed by now.
+    """
+    return trainer.fit_loop.epoch_loop._batches_that_stepped - trainer.training
 
 
 def _write_files(url: str, figure: Figure, points: ROCCurve) -> None:

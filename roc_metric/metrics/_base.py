@@ -7,7 +7,7 @@ import copy
 import functools
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -21,27 +21,13 @@ from .._backend.eager import eager
 from .._distributed import gather as _distributed
 from .._distributed.ranks import Ranks
 from .._inputs import batch as _inputs
-from .._inputs.batch import Batch
 from .._kernel.counts import Table
 from .._options import Options
 from .._results import Undefined
 from .._state import checkpoint as _checkpoint
 from .._state.state import State, empty_state
 from .._stats.area import ALONE, Peers
-
-
-class Watcher(Protocol):
-    """A loop's say in a metric's updates: which epoch they belong to, and which rows are real."""
-
-    @property
-    def quiet(self) -> bool:
-        """Whether an undefined result is to pass without a word."""
-
-    def before_update(self, metric: "StateMetric") -> None: ...
-
-    def before_reset(self, metric: "StateMetric") -> None: ...
-
-    def trim(self, metric: "StateMetric", batch: Batch) -> Batch: ...
+from .._watcher import EVERYWHERE, Watcher, on_new_metric
 
 
 class _Column(list[Tensor]):
@@ -60,6 +46,7 @@ class _Column(list[Tensor]):
 class StateMetric(Metric):
     """A metric whose list states are the columns of an immutable `State`."""
 
+    is_curve = False
     is_differentiable = False
     full_state_update = False
     plot_lower_bound = 0.0
@@ -70,7 +57,8 @@ class StateMetric(Metric):
         self._options = options
         self._empty = empty_state(options)
         self._names = self._empty.names
-        self._watcher: Watcher | None = None
+        self._watchers: tuple[Watcher, ...] = ()
+        on_new_metric()
         self._in_forward = False
         for name in self._names:
             self.add_state(name, [], dist_reduce_fx="cat")
@@ -79,6 +67,21 @@ class StateMetric(Metric):
         self.add_state(
             f"{self._marker}_{options.validate_args:d}{self.compute_on_cpu:d}", [], "cat"
         )
+
+    def watch(self, watcher: Watcher) -> None:
+        self._watchers = (*self._watchers, watcher)
+
+    def unwatch(self, watcher: Watcher) -> None:
+        self._watchers = tuple(other for other in self._watchers if other is not watcher)
+
+    def held(self) -> State:
+        return self._state()
+
+    def hold(self, state: State) -> None:
+        self._store(state)
+
+    def summary(self) -> dict[str, Tensor]:
+        raise NotImplementedError
 
     def _state(self) -> State:
         first = self.__dict__[self._names[0]]
@@ -110,9 +113,9 @@ class StateMetric(Metric):
         """Add a batch of scores, their labels and, optionally, their weights."""
         self._check_unsynced()
         batch = _inputs.align(preds, target, sample_weight, self._device)
-        if self._watcher is not None:
-            self._watcher.before_update(self)
-            batch = self._watcher.trim(self, batch)
+        for watcher in (*EVERYWHERE, *self._watchers):
+            watcher.before_update(self)
+            batch = watcher.trim(self, batch)
         state = self._empty.of_batch(batch)
         # `forward` computes the batch's value on the batch's device, and moves it afterwards.
         self._store(self._state().merge(state if self._in_forward else self._kept(state)))
@@ -124,8 +127,8 @@ class StateMetric(Metric):
         """Add a batch, as `update` does, and return the value of that batch alone."""
         # The inherited method copies the whole state at every step, and loses it on an error.
         self._check_unsynced()
-        if self._watcher is not None:
-            self._watcher.before_update(self)
+        for watcher in (*EVERYWHERE, *self._watchers):
+            watcher.before_update(self)
         before, added = self._state(), self._empty
         self._store(self._empty)
         self.__dict__["_in_forward"] = True
@@ -147,8 +150,8 @@ class StateMetric(Metric):
 
     def reset(self) -> None:
         """Forget all samples."""
-        if self._watcher is not None:
-            self._watcher.before_reset(self)
+        for watcher in (*EVERYWHERE, *self._watchers):
+            watcher.before_reset(self)
         self._store(self._empty)  # The inherited method empties the lists in place.
         super().reset()
 
@@ -189,7 +192,7 @@ class StateMetric(Metric):
         return _distributed.shard(state, ranks), ranks
 
     def _undefined(self) -> Undefined:
-        quiet = self._in_forward or (self._watcher is not None and self._watcher.quiet)
+        quiet = self._in_forward or any(w.quiet for w in (*EVERYWHERE, *self._watchers))
         return "quiet" if quiet else self._options.on_undefined
 
     def _last_result(self) -> Any:
@@ -304,4 +307,8 @@ class StateMetric(Metric):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy belongs to no running loop."""
-        return {**super().__getstate__(), "_watcher": None}
+        return {**super().__getstate__(), "_watchers": ()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({**state, "_watchers": ()})
+        on_new_metric()

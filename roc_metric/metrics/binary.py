@@ -1,10 +1,9 @@
 """The metric classes, which accumulate over batches and ranks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from torch import Tensor, nn
-from torchmetrics import Metric, MetricTracker
+from torch import Tensor
 
 from .. import _results
 from .._options import OnUndefined, Options, Thresholds, check_max_fpr, check_number
@@ -23,6 +22,11 @@ class ROCMetric(StateMetric):
     """What `BinaryROC` and `BinaryAUROC` have in common."""
 
     max_fpr: float | None = None
+
+    def summary(self) -> dict[str, Tensor]:
+        """The area, by the name under which it is logged. Every rank must call it."""
+        table, peers = self._table(f"summary() with max_fpr={self.max_fpr}", whole=False)
+        return {"auc": _results.auroc(table, self.max_fpr, self._undefined(), peers)}
 
     def confusion_counts(self) -> ConfusionCounts:
         """The confusion matrix at each point of the curve. Every rank must call it."""
@@ -56,6 +60,8 @@ class BinaryROC(ROCMetric):
     >>> roc.compute().auc().item()
     1.0
     """
+
+    is_curve = True
 
     def __init__(
         self,
@@ -132,14 +138,3 @@ class BinaryAUROC(ROCMetric):
         """Draw one value or a series of them, or else the last result."""
         figure, axes = self._plot(self._last_result() if val is None else val, ax)
         return figure or axes.figure, axes  # type: ignore[return-value, union-attr]
-
-
-def find_metrics(
-    module: nn.Module, path: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], ROCMetric]]:
-    """The path to each of our metrics in `module`, except those that a wrapper manages."""
-    if isinstance(module, ROCMetric):
-        yield path, module
-    elif not isinstance(module, Metric | MetricTracker):
-        for name, child in module.named_children():
-            yield from find_metrics(child, (*path, name))

@@ -1,17 +1,23 @@
 import csv
 import io
+import json
+import os
+import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import pytest
+import torch
 from lightning.pytorch.loggers import CSVLogger, MLFlowLogger, TensorBoardLogger, WandbLogger
 from lightning_models import (
     Model,
     dataset,
     expected,
-    ignore_lightnings_warnings,
     loader,
     trainer_with,
 )
+from lightning_warnings import ignore_lightnings_warnings
 from matplotlib import image, pyplot
 from oracles import close
 from sklearn.metrics import roc_curve
@@ -49,17 +55,41 @@ def test_tensorboard_and_csv_side_by_side(tmp_path):
 
     events = EventAccumulator(board.log_dir).Reload()
     close([event.value for event in events.Scalars("val_roc_auc")], AREAS, 1e-7)
-    assert [event.step for event in events.Images("val_roc")] == [10, 20]
+    assert [event.step for event in events.Images("val_roc")] == [9, 19]
     assert_shows_a_curve(io.BytesIO(events.Images("val_roc")[0].encoded_image_string))
 
     folder = tmp_path / "csv/version_0"
     logged = [row["val_roc_auc"] for row in read_csv(folder / "metrics.csv")]
     close([float(value) for value in logged if value], AREAS)
-    assert_shows_a_curve(folder / "roc/val_roc/validate-epoch=1-step=20.png")
-    rows = read_csv(folder / "roc/val_roc/validate-epoch=1-step=20.csv")
+    assert_shows_a_curve(folder / "roc/val_roc/validate-epoch=1-step=19.png")
+    rows = read_csv(folder / "roc/val_roc/validate-epoch=1-step=19.csv")
     points = np.array([[row["fpr"], row["tpr"], row["threshold"]] for row in rows], float).T
     wanted = roc_curve(VAL.tensors[1], VAL.tensors[0][:, 1], drop_intermediate=False)
     close(points[:, 1:], np.array(wanted)[:, 1:])
+
+
+def test_curves_are_at_the_step_of_their_scalars_with_two_optimizers(tmp_path):
+    class Adversarial(Model):
+        def __init__(self):
+            super().__init__()
+            self.automatic_optimization, self.train_auroc = False, BinaryROC()
+
+        def training_step(self, batch, batch_idx):
+            super().training_step(batch, batch_idx)
+            for optimizer in self.optimizers():
+                optimizer.step()
+
+        def configure_optimizers(self):
+            return [torch.optim.SGD(self.parameters(), 0.01) for _ in range(2)]
+
+    board = TensorBoardLogger(tmp_path)
+    trainer = fit(board, Adversarial())
+    trainer.test(trainer.lightning_module, loader(VAL), verbose=False)
+    events = EventAccumulator(board.log_dir).Reload()
+    for name, count in (("train_auroc", 2), ("val_roc", 2), ("test_roc", 1)):
+        steps = [event.step for event in events.Images(name)]
+        assert steps == [event.step for event in events.Scalars(f"{name}_auc")]
+        assert len(steps) == count
 
 
 def test_how_often_and_how_finely_curves_are_drawn(tmp_path):
@@ -67,7 +97,7 @@ def test_how_often_and_how_finely_curves_are_drawn(tmp_path):
     for _ in range(2):
         trainer.validate(trainer.lightning_module, loader(VAL), verbose=False)
     files = sorted(tmp_path.rglob("validate*.csv"))
-    stems = ["epoch=1-step=20", "epoch=2-step=20-v1", "epoch=2-step=20"]
+    stems = ["epoch=1-step=19", "epoch=2-step=20-v1", "epoch=2-step=20"]
     assert [file.stem for file in files] == [f"validate-{stem}" for stem in stems]
     assert all(2 < len(read_csv(file)) <= 10 for file in files)
 
@@ -117,3 +147,33 @@ def test_mlflow_with_a_local_store(tmp_path, monkeypatch):
     pictures = list(artifacts.rglob("roc/val_roc/*.png"))
     assert len(pictures) == 2
     assert_shows_a_curve(pictures[0])
+
+
+# In a process of its own, since importing comet_ml patches other libraries. It is offline by its
+# environment, because Lightning's `online=False` switches all logging off.
+FIT_WITH_COMET = """
+from lightning.pytorch.loggers import CometLogger
+from test_loggers import fit
+logger = CometLogger(offline_directory=".", auto_output_logging=False)
+fit(logger)
+logger.experiment.end()
+"""
+
+
+def test_comet_offline(tmp_path):
+    # Without these it would report errors, and ask a cloud's metadata service where it runs.
+    switched_off = ["ERROR_TRACKING_ENABLE", "AUTO_LOG_ENV_DETAILS", "AUTO_LOG_GIT_METADATA"]
+    switched_off += ["AUTO_LOG_GIT_PATCH", "AUTO_LOG_CODE", "AUTO_LOG_CO2", "START_ONLINE"]
+    environment = {f"COMET_{name}": "false" for name in switched_off}
+    environment |= {"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", FIT_WITH_COMET]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | environment, check=True, timeout=120)
+    (path,) = tmp_path.glob("*.zip")
+    with zipfile.ZipFile(path) as archive:
+        payloads = [json.loads(line)["payload"] for line in archive.open("messages.json")]
+        pictures = [p for p in payloads if p.get("upload_type") == "visualization"]
+        labels = [
+            (p["additional_params"]["figName"], p["additional_params"]["step"]) for p in pictures
+        ]
+        assert labels == [("val_roc", 9), ("val_roc", 19)]
+        assert_shows_a_curve(io.BytesIO(archive.read(pictures[0]["file_path"])))

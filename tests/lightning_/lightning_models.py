@@ -1,22 +1,21 @@
-"""A module whose scores are known for every epoch, and a Trainer that records what is logged."""
+"""A module whose scores are known for every epoch, and a Trainer that records what is logged.
+
+The folder's name ends in an underscore so that it cannot hide the `lightning` package.
+"""
+
+import importlib
+import warnings
+from contextlib import contextmanager
 
 import lightning as L
-import pytest
 import torch
-from oracles import draw, sklearn_auc
+from oracles import close, draw, sklearn_auc
 from torch.utils.data import DataLoader, TensorDataset
 
 from roc_metric import BinaryAUROC, BinaryROC
 from roc_metric.lightning import ROCCallback
 
 EPOCHS = 4
-
-ignore_lightnings_warnings = pytest.mark.filterwarnings(
-    "ignore:::lightning",
-    "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning",
-    "ignore:.*LeafSpec",
-    "ignore:GPU available but not used",
-)
 
 
 def dataset(size, seed=0, pixels=()):
@@ -86,3 +85,31 @@ def trainer_with(*callbacks, roc=None, **options):
     }
     roc = roc or ROCCallback(plot_every_n_epochs=0)
     return L.Trainer(callbacks=[*callbacks, roc], **defaults | options)
+
+
+def ddp(world, package=L.pytorch):
+    """The Trainer's options inside `run_ranks`, which has started the processes already."""
+    environment = importlib.import_module(f"{package.__name__}.plugins.environments")
+    return {
+        "devices": world,
+        "strategy": package.strategies.DDPStrategy(
+            cluster_environment=environment.LightningEnvironment()
+        ),
+    }
+
+
+def assert_logged(trainer, key, values, tolerance=1e-12):
+    if trainer.is_global_zero:
+        close(trainer.logger.values[key], values, tolerance)
+
+
+def each_epoch(*datasets, **options):
+    return [expected(epoch, *datasets, **options) for epoch in range(2)]
+
+
+@contextmanager
+def warns_of_repeats(remedy, times=1):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    ours = [str(warning.message) for warning in caught if "roc_metric" in str(warning.message)]
+    assert [remedy in message for message in ours] == [True] * times, ours

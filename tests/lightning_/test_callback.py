@@ -1,22 +1,23 @@
 import copy
 import math
-import warnings
+import pickle
 
 import lightning as L
 import pytest
+import pytorch_lightning
 import torch
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
-from lightning.pytorch.utilities import CombinedLoader
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, OnExceptionCheckpoint
 from lightning_models import (
     Model,
+    assert_logged,
     dataset,
+    ddp,
+    each_epoch,
     expected,
-    ignore_lightnings_warnings,
     loader,
     trainer_with,
 )
+from lightning_warnings import ignore_lightnings_warnings
 from oracles import close, state_tensors
 from processes import run_ranks
 from torch import nn
@@ -38,36 +39,12 @@ def fit(model, val=VAL, *callbacks, ckpt_path=None, **options):
     return trainer
 
 
-def assert_logged(trainer, key, values, tolerance=1e-12):
-    if trainer.is_global_zero:
-        close(trainer.logger.values[key], values, tolerance)
-
-
-def each_epoch(*datasets, **options):
-    return [expected(epoch, *datasets, **options) for epoch in range(2)]
-
-
 class Conditional(Model):
     """Only rank 0 updates the metric."""
 
     def validation_step(self, batch, batch_idx):
         if self.global_rank == 0:
             self.val_roc.update(*self.scored(batch))
-
-
-class Flattening(Model):
-    def validation_step(self, batch, batch_idx):
-        self.val_roc.update(*(tensor.ravel() for tensor in self.scored(batch)))
-
-
-class Zipped(Model):
-    def validation_step(self, batch, batch_idx):
-        super().validation_step(batch[0], batch_idx)
-
-
-class Fetching(Model):
-    def validation_step(self, dataloader_iter):
-        super().validation_step(*next(dataloader_iter))
 
 
 class Collected(Model):
@@ -100,15 +77,42 @@ class SelfLogging(Model):
         self.val_roc.reset()
 
 
-def _ddp(rank, world):
-    def ddp():
-        return {
-            "devices": world,
-            "strategy": DDPStrategy(cluster_environment=LightningEnvironment()),
-        }
+class AtTheEnd(Model):
+    """Keeps its outputs, and gives them to the metric in one update."""
 
+    def on_validation_epoch_start(self):
+        self.outputs = []
+
+    def validation_step(self, batch, batch_idx):
+        self.outputs.append(self.scored(batch))
+
+    def on_validation_epoch_end(self):
+        self.val_roc.update(*map(torch.cat, zip(*self.outputs, strict=True)))
+
+
+class InTransfer(Model):
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        (self.train_auroc if self.training else self.val_roc).update(*self.scored(batch))
+        return batch
+
+    def training_step(self, batch, batch_idx):
+        return self.weight.sum()
+
+    def validation_step(self, batch, batch_idx):
+        pass
+
+
+class Remade(InTransfer):
+    def on_train_epoch_start(self):
+        self.train_auroc = BinaryAUROC()
+
+    def on_validation_epoch_start(self):
+        self.val_roc = BinaryROC()
+
+
+def _ddp(rank, world):
     def ddp_fit(model, val=VAL, **options):
-        return fit(model, val, **ddp(), **options)
+        return fit(model, val, **ddp(world), **options)
 
     for precision in ("32-true", "bf16-mixed"):
         model = SelfLogging()
@@ -118,6 +122,11 @@ def _ddp(rank, world):
         assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
         close(trainer.callback_metrics["val_roc_auc"], expected(1, VAL))
     close(trainer.test(model, loader(OTHER), verbose=False)[0]["test_roc_auc"], expected(2, OTHER))
+
+    for build in (AtTheEnd, InTransfer, Remade):
+        trainer = ddp_fit(build())
+        assert_logged(trainer, "val_roc_auc", each_epoch(VAL))
+        assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
 
     maps, pair = dataset(7, pixels=(2, 3)), dataset(2)
     assert_logged(ddp_fit(Model(), maps), "val_roc_auc", each_epoch(maps))
@@ -131,17 +140,23 @@ def _ddp(rank, world):
     if world > 1:
         first_rank = torch.utils.data.TensorDataset(*(t[::world] for t in VAL.tensors))
         assert_logged(ddp_fit(Conditional()), "val_roc_auc", each_epoch(first_rank))
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            ddp_fit(Flattening(), maps)
-        assert sum("do not flatten" in str(w.message) for w in caught) == (rank > 0)
+        _metrics_that_sync_with_fewer_ranks(rank, world)
 
-        # Loaders that are zipped, or read by the step itself, do not show which batch is padded.
-        zipped = CombinedLoader([loader(VAL), loader(OTHER)], "max_size")
-        for model, loaders in ((Zipped(), zipped), (Fetching(), loader(VAL))):
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                trainer_with(**ddp()).validate(model, loaders, verbose=False)
-            assert sum("one DataLoader at a time" in str(w.message) for w in caught) == (rank > 0)
-            assert sum(map(len, model.val_roc.scores)) == math.ceil(len(VAL) / world)
+
+def _metrics_that_sync_with_fewer_ranks(rank, world):
+    alone = [torch.distributed.new_group([member]) for member in range(world)][rank]
+    for options in ({"sync_on_compute": False}, {"process_group": alone}):
+        model = Model()
+        model.val_roc, model.train_auroc = BinaryROC(**options), BinaryAUROC(**options)
+        roc = ROCCallback(eer=True, confidence_level=0.95, plot_every_n_epochs=0)
+        with pytest.warns(UserWarning, match="does not sync over all ranks"):
+            trainer = fit(model, roc=roc, **ddp(world))
+        assert_logged(trainer, "val_roc_auc", each_epoch(VAL))
+        assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
+        scores, labels = VAL.tensors[0][:, 1], VAL.tensors[1]
+        close(trainer.callback_metrics["val_roc_eer"], binary_roc(scores, labels).eer())
+        own = model.val_roc.confusion_counts()
+        assert own.tp[-1] + own.fp[-1] == len(range(rank, len(VAL), world))
 
 
 @pytest.mark.parametrize("world", [1, 2, 3])
@@ -188,7 +203,7 @@ def test_it_finds_nested_metrics_and_leaves_wrapped_and_idle_ones(call):
 def test_two_metrics_of_one_name_are_refused():
     model = Collected("update")
     model.val_roc = BinaryROC()
-    with pytest.raises(ValueError, match="both be logged as val_roc_auc"):
+    with pytest.raises(ValueError, match="both be logged as val_roc"):
         fit(model)
 
 
@@ -250,14 +265,47 @@ def test_a_resumed_run(build, tmp_path):
     assert_logged(trainer, "train_auroc_auc", [expected(1, TRAIN)])
 
 
-def test_a_run_resumed_in_mid_epoch_goes_on_from_its_persistent_state(tmp_path):
-    checkpoints = ModelCheckpoint(tmp_path, every_n_train_steps=6)
-    fit(persistent_model(), VAL, checkpoints, max_epochs=1)
-    trainer = fit(persistent_model(), ckpt_path=checkpoints.best_model_path)
+class Interrupted(L.Callback):
+    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
+        if batch_idx == 6:
+            raise TimeoutError
+
+
+@pytest.mark.parametrize("saved_by", ["step", "exception", "validation"])
+def test_a_run_resumed_in_mid_epoch_goes_on_from_its_persistent_states(saved_by, tmp_path):
+    class Training(Model):
+        def __init__(self):
+            super().__init__()
+            self.both = MetricCollection({"first": BinaryAUROC(), "second": BinaryROC()})
+            self.both.persistent(True)
+            self.train_auroc.persistent(True)
+
+        def training_step(self, batch, batch_idx):
+            self.both.update(*self.scored(batch))
+            return super().training_step(batch, batch_idx)
+
+    saver, options = {
+        "step": (ModelCheckpoint(tmp_path, every_n_train_steps=6), {}),
+        "exception": (OnExceptionCheckpoint(tmp_path), {}),
+        "validation": (ModelCheckpoint(tmp_path), {"val_check_interval": 6}),
+    }[saved_by]
+    options["default_root_dir"] = tmp_path
+    with pytest.raises(TimeoutError):
+        fit(Training(), VAL, Interrupted(), saver, **options)
+    (path,) = tmp_path.glob("*.ckpt")
+    trainer = fit(Training(), ckpt_path=path, **options)
     # Lightning starts the loader over for the two steps that are left.
     rows = [*range(24), *range(8)]
     seen = torch.utils.data.TensorDataset(*(tensor[rows] for tensor in TRAIN.tensors))
-    assert_logged(trainer, "train_auroc_auc", [expected(0, seen), expected(1, TRAIN)])
+    for name in ("train_auroc", "both_first", "both_second"):
+        assert_logged(trainer, f"{name}_auc", [expected(0, seen), expected(1, TRAIN)])
+
+
+def test_a_checkpoint_from_an_epochs_last_batch_adds_nothing_to_the_next_epoch(tmp_path):
+    checkpoints = ModelCheckpoint(tmp_path, every_n_train_steps=8)
+    fit(persistent_model(), VAL, checkpoints, max_epochs=1)
+    trainer = fit(persistent_model(), ckpt_path=checkpoints.best_model_path)
+    close(trainer.logger.values["train_auroc_auc"][-1], expected(1, TRAIN))
 
 
 def test_the_value_is_in_time_for_whatever_monitors_it(tmp_path):
@@ -321,3 +369,69 @@ def test_training_goes_on_without_validations_memory_and_copies_are_free():
 
     assert_logged(fit(Copying()), "train_auroc_auc", each_epoch(TRAIN))
     assert not held
+
+
+def test_a_curves_area_is_the_area_metrics_to_the_bit():
+    model = Collected("forward")
+    values = fit(model, dataset(301), max_epochs=4).logger.values
+    assert values["val_roc_auc"] == values["val_area_auc"]
+
+
+def test_compiling_leaves_no_trace_in_a_name():
+    class Compiled(Model):
+        def validation_step(self, batch, batch_idx):
+            self.head.roc.update(*self.scored(batch))
+
+    model = Compiled()
+    model.head = torch.compile(nn.ModuleDict({"roc": BinaryROC()}), backend="eager")
+    assert_logged(fit(model), "head_roc_auc", each_epoch(VAL))
+
+
+@pytest.mark.parametrize(
+    ("options", "metric", "message"),
+    [
+        ({}, Running(BinaryAUROC()), "found no metric to log"),
+        ({"eer": True, "youden": True}, BinaryAUROC(), "eer and youden without a BinaryROC"),
+    ],
+)
+def test_one_warning_where_there_is_nothing_to_log(options, metric, message):
+    model = Model()
+    model.train_auroc = model.val_roc = model.test_roc = metric
+    with pytest.warns(UserWarning, match=message) as caught:
+        fit(model, roc=ROCCallback(**options))
+    assert sum("ROCCallback" in str(warning.message) for warning in caught) == 1
+
+
+def test_another_callback_may_copy_the_module_at_an_epochs_end():
+    copies = []
+
+    class Copying(L.Callback):
+        def on_validation_epoch_end(self, trainer, pl_module):
+            copies.extend([copy.deepcopy(pl_module), pickle.loads(pickle.dumps(pl_module))])
+
+    model = AtTheEnd()
+    trainer = trainer_with(max_epochs=1, num_sanity_val_steps=0)
+    trainer.callbacks.append(Copying())
+    trainer.fit(model, loader(TRAIN), loader(VAL))
+    assert_logged(trainer, "val_roc_auc", [expected(0, VAL)])
+    assert "on_validation_epoch_end" not in vars(model)
+    assert [twin.on_validation_epoch_end.__self__ for twin in copies] == copies
+
+
+def test_it_serves_a_trainer_of_pytorch_lightning(tmp_path):
+    class Plain(pytorch_lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.val_roc = BinaryROC()
+
+        def validation_step(self, batch):
+            self.val_roc.update(batch[0][:, 0], batch[1])
+
+    trainer = pytorch_lightning.Trainer(
+        accelerator="cpu",
+        callbacks=ROCCallback(),
+        logger=pytorch_lightning.loggers.TensorBoardLogger(tmp_path),
+        enable_progress_bar=False,
+    )
+    close(trainer.validate(Plain(), loader(VAL), verbose=False)[0]["val_roc_auc"], expected(0, VAL))
+    assert not list(tmp_path.rglob("*.png"))  # The curve went into TensorBoard's own file.

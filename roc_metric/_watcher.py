@@ -1,0 +1,39 @@
+"""How the loop that feeds a metric takes part in its updates."""
+
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._inputs.batch import Batch
+    from .metrics._base import StateMetric
+
+
+class Watcher:
+    """A metric calls these methods of each of its watchers. A subclass overrides those it needs."""
+
+    @property
+    def quiet(self) -> bool:
+        """Whether an undefined result is NaN with no warning or error."""
+        return False
+
+    def before_update(self, metric: "StateMetric") -> None:
+        """Called before samples are added, and perhaps twice for one batch."""
+
+    def before_reset(self, metric: "StateMetric") -> None:
+        """Called while the metric still holds its samples."""
+
+    def trim(self, metric: "StateMetric", batch: "Batch") -> "Batch":
+        """The rows of `batch` that count. Called once for each update."""
+        return batch
+
+
+# These watch every metric, ahead of its own watchers. A running Trainer needs that, since its
+# metrics may be made at any moment and kept anywhere.
+EVERYWHERE: list[Watcher] = []
+
+
+def on_new_metric() -> None:
+    """Give the guard to each Lightning `Trainer` that was built before our classes were loaded."""
+    entry_points = sys.modules.get("_roc_metric_guard")
+    if entry_points is not None:
+        entry_points.guard_earlier_trainers()

@@ -1,0 +1,112 @@
+"""The numbers that the callback reads from a metric."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch.distributed as dist
+
+from .._options import check_number
+from .._stats.delong import NotCoveredError
+from ..curve.roc import ROCCurve
+from ..metrics import BinaryROC
+from ..metrics._base import StateMetric
+
+
+class Readings:
+    """A metric's own scalars, and those that the callback's options add."""
+
+    def __init__(
+        self, tpr_at_fpr: float | Sequence[float], eer: bool, youden: bool, level: float | None
+    ) -> None:
+        limits = [tpr_at_fpr] if isinstance(tpr_at_fpr, int | float) else tpr_at_fpr
+        self._limits = [check_number("tpr_at_fpr", limit, "[]") for limit in limits]
+        self._eer, self._youden = eer, youden
+        self._level = None if level is None else check_number("confidence_level", level, "()")
+        options = {"tpr_at_fpr": self._limits, "eer": eer, "youden": youden}
+        self._curve_options = [name for name, value in options.items() if value]
+
+    def read(
+        self, name: str, metric: StateMetric, world_size: int, needs_curve: bool
+    ) -> tuple[dict[str, float], Any]:
+        """The scalars of all ranks' samples, and their curve or None. Every rank must call it."""
+        reads_curve = bool(self._curve_options) and isinstance(metric, BinaryROC)
+        reaches_all = world_size == 1 or _reaches_all_ranks(metric)
+        with _pooled(name, metric, needed=not reaches_all):
+            scalars = {key: float(value) for key, value in metric.summary().items()}
+            curve: Any = metric.compute() if reads_curve or needs_curve else None
+        if reads_curve:
+            scalars |= self._points(curve)
+        if self._level is not None and _has_interval(metric):
+            scalars["auc_low"], scalars["auc_high"] = self._interval(name, metric, reaches_all)
+        return scalars, curve
+
+    def complaint(self, metrics: list[StateMetric]) -> str | None:
+        """What was asked for that none of `metrics` gives, if anything."""
+        if not metrics:
+            return (
+                "ROCCallback found no metric to log. Make one from roc_metric, not torchmetrics, "
+                "an attribute of the module, or put it in a ModuleDict or a MetricCollection. "
+                "A plain dict or list hides it, and a wrapper such as Running manages its own."
+            )
+        unmet = []
+        if self._curve_options and not any(isinstance(metric, BinaryROC) for metric in metrics):
+            unmet.append(f"{' and '.join(self._curve_options)} without a BinaryROC")
+        if self._level is not None and not any(map(_has_interval, metrics)):
+            unmet.append("confidence_level without a BinaryROC or a BinaryAUROC")
+        if not unmet:
+            return None
+        return f"ROCCallback logs nothing for {', nor for '.join(unmet)}. Add one to the module."
+
+    def _points(self, curve: ROCCurve) -> dict[str, float]:
+        points = {f"tpr_at_fpr_{limit}": float(curve.at_fpr(limit).tpr) for limit in self._limits}
+        if self._eer:
+            points["eer"] = float(curve.eer())
+        if self._youden:
+            points["youden_threshold"] = float(curve.youden().threshold)
+        return points
+
+    def _interval(self, name: str, metric: Any, reaches_all: bool) -> tuple[float, float]:
+        reason = (
+            "The metric does not sync over all ranks, which may hold the same samples or different "
+            "ones. Call its confidence_interval() yourself."
+        )
+        if reaches_all:
+            try:
+                interval = metric.confidence_interval(self._level)
+                return float(interval.low), float(interval.high)
+            except NotCoveredError as error:
+                reason = str(error)
+        warnings.warn(f"The interval of {name} is logged as NaN. {reason}", stacklevel=1)
+        return math.nan, math.nan
+
+
+def _has_interval(metric: StateMetric) -> bool:
+    return hasattr(metric, "confidence_interval")
+
+
+def _reaches_all_ranks(metric: StateMetric) -> bool:
+    group = metric.process_group
+    whole_group = group is None or dist.get_world_size(group) == dist.get_world_size()
+    return metric.sync_on_compute and whole_group
+
+
+@contextmanager
+def _pooled(name: str, metric: StateMetric, needed: bool) -> Iterator[None]:
+    """Let the metric hold every rank's samples, though it was built to sync with fewer."""
+    if not needed:
+        yield
+        return
+    if not metric.distributed_available_fn():
+        raise RuntimeError(
+            f"ROCCallback logs one value for all devices, but {name} cannot reach the others "
+            "without a torch.distributed process group. Evaluate on one device, or build the "
+            "metric with a dist_sync_fn and a distributed_available_fn for this strategy."
+        )
+    metric.sync(process_group=dist.group.WORLD)
+    try:
+        yield
+    finally:
+        metric.unsync()
