@@ -40,18 +40,17 @@ class _Loop:
         if trainer.world_size == 1:  # One process has no ranks to even out.
             shares = [share if share.repeats else Share() for share in shares]
         self.passes = [Pass(share) for share in shares]
-        self._padded = any(share.padded for share in shares)
+        self._following = trainer.world_size > 1 or any(share.padded for share in shares)
         self._may_resume = may_resume
         self._skipped = 0  # the steps that this epoch had taken before the run resumed
         self._turn = 0  # the index of the loader that gave the latest batch
         self._completed: int | None = None  # Lightning's count of steps when that batch began
-        if not self._padded:
-            self.passes = [Pass(Share())]
-        elif "dataloader_iter" in inspect.signature(step).parameters:
+        self._batch_idx = 0  # that batch's index in its loader
+        if self._following and "dataloader_iter" in inspect.signature(step).parameters:
             self._give_up(_FETCHED)
 
     def begin_batch(self, batch: Any, batch_idx: int, dataloader_idx: int | None) -> None:
-        if not self._padded:
+        if not self._following:
             return
         if dataloader_idx is None and len(self.passes) > 1:
             self._give_up(_ZIPPED)  # Only loaders that take turns come with an index.
@@ -70,7 +69,7 @@ class _Loop:
 
     def present(self) -> list[Pass]:
         """The passes that an update at this moment may be for."""
-        if self.passes[0].over or not self._padded:
+        if self.passes[0].over or not self._following:
             return self.passes
         if self._completed is None:
             self.passes[0].move_to(0)
@@ -89,8 +88,8 @@ class _Loop:
         return [self.passes[turn]]
 
     def _give_up(self, doubt: str) -> None:
-        first = next(one.share for one in self.passes if one.share.padded)
-        self.passes, self._padded = [Pass(first.untraceable(doubt))], False
+        first = next((one.share for one in self.passes if one.share.padded), Share())
+        self.passes, self._following = [Pass(first.untraceable(doubt))], False
 
 
 def _describe(trainer: "Trainer") -> tuple[Any, Any, Any, Any]:
