@@ -5,44 +5,109 @@ from typing import TYPE_CHECKING, Any
 
 from torch.serialization import add_safe_globals as _add_safe_globals
 
-from ._results import ConfusionCounts
+from ._results import ConfusionCounts, GroupAUROCs
 from ._stats.delong import AUROCComparison, AUROCInterval
 from .curve import OperatingPoint, PRCurve, PRCurves, PRPoint, ROCCurve, ROCCurves
-from .functional.binary import (
+from .functional import (
+    auroc,
     auroc_interval,
+    average_precision,
     binary_auroc,
+    binary_average_precision,
+    binary_precision_recall_curve,
     binary_roc,
     compare_auroc,
     confusion_counts,
+    grouped_auroc,
+    multiclass_auroc,
+    multiclass_average_precision,
+    multiclass_precision_recall_curve,
+    multiclass_roc,
+    multilabel_auroc,
+    multilabel_average_precision,
+    multilabel_precision_recall_curve,
+    multilabel_roc,
+    precision_recall_curve,
+    roc,
 )
 from .padding import Unpadded
 
 if TYPE_CHECKING:
-    from .metrics.binary import BinaryAUROC, BinaryROC
+    from .metrics import (
+        AUROC,
+        ROC,
+        AveragePrecision,
+        BinaryAUROC,
+        BinaryAveragePrecision,
+        BinaryPrecisionRecallCurve,
+        BinaryROC,
+        GroupedAUROC,
+        MulticlassAUROC,
+        MulticlassAveragePrecision,
+        MulticlassPrecisionRecallCurve,
+        MulticlassROC,
+        MultilabelAUROC,
+        MultilabelAveragePrecision,
+        MultilabelPrecisionRecallCurve,
+        MultilabelROC,
+        PrecisionRecallCurve,
+    )
 
+__version__ = "0.2.0"
 __all__ = [
+    "AUROC",
+    "ROC",
     "AUROCComparison",
     "AUROCInterval",
+    "AveragePrecision",
     "BinaryAUROC",
+    "BinaryAveragePrecision",
+    "BinaryPrecisionRecallCurve",
     "BinaryROC",
     "ConfusionCounts",
+    "GroupAUROCs",
+    "GroupedAUROC",
+    "MulticlassAUROC",
+    "MulticlassAveragePrecision",
+    "MulticlassPrecisionRecallCurve",
+    "MulticlassROC",
+    "MultilabelAUROC",
+    "MultilabelAveragePrecision",
+    "MultilabelPrecisionRecallCurve",
+    "MultilabelROC",
     "OperatingPoint",
     "PRCurve",
     "PRCurves",
     "PRPoint",
+    "PrecisionRecallCurve",
     "ROCCurve",
     "ROCCurves",
     "Unpadded",
+    "auroc",
     "auroc_interval",
+    "average_precision",
     "binary_auroc",
+    "binary_average_precision",
+    "binary_precision_recall_curve",
     "binary_roc",
     "compare_auroc",
     "confusion_counts",
+    "grouped_auroc",
+    "multiclass_auroc",
+    "multiclass_average_precision",
+    "multiclass_precision_recall_curve",
+    "multiclass_roc",
+    "multilabel_auroc",
+    "multilabel_average_precision",
+    "multilabel_precision_recall_curve",
+    "multilabel_roc",
+    "precision_recall_curve",
+    "roc",
 ]
 
 # By default, `torch.load` refuses a named tuple that it has not been told of.
 _add_safe_globals([AUROCComparison, AUROCInterval, ConfusionCounts, OperatingPoint, ROCCurve])
-_add_safe_globals([PRCurve, PRCurves, PRPoint, ROCCurves])
+_add_safe_globals([GroupAUROCs, PRCurve, PRCurves, PRPoint, ROCCurves])
 
 # Results that format version 1 saved name their classes by these paths.
 _add_safe_globals(
@@ -59,7 +124,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         # torchmetrics takes seconds to import and brings in matplotlib. The functions need neither.
-        if name in ("BinaryAUROC", "BinaryROC"):
+        if name in __all__:
             from . import metrics
 
             return getattr(metrics, name)

@@ -1,5 +1,6 @@
 """The options that say how a batch is read, and the checks on every option."""
 
+import functools
 import hashlib
 import math
 from collections.abc import Sequence
@@ -15,7 +16,14 @@ from ._backend.conversion import Values, as_tensor
 
 Thresholds: TypeAlias = int | Sequence[float] | np.ndarray | Tensor | None
 OnUndefined: TypeAlias = Literal["nan", "raise"]
+Label: TypeAlias = int | float | str | None
+Average: TypeAlias = Literal["macro", "weighted", "micro", "none"] | None
+CurveAverage: TypeAlias = Literal["macro", "micro", "none"] | None
+GroupAverage: TypeAlias = Literal["macro", "weighted", "none"] | None
+MultiClass: TypeAlias = Literal["ovr", "ovo"]
+Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 
+MAX_COLUMNS = 2**24
 MAX_THRESHOLDS = 2**24  # A finer even grid has no distinct float32 values.
 
 
@@ -56,6 +64,71 @@ def check_max_fpr(max_fpr: float | None) -> float | None:
     return None if max_fpr is None else check_number("max_fpr", max_fpr, "(]")
 
 
+def check_average(average: Any, choices: tuple[str, ...] = ("macro", "weighted", "micro")) -> str:
+    """`average`, with None spelled "none"."""
+    average = "none" if average is None else average
+    check_choice("average", average, (*choices, "none"))
+    return average
+
+
+check_curve_average = functools.partial(check_average, choices=("macro", "micro"))
+check_group_average = functools.partial(check_average, choices=("macro", "weighted"))
+
+
+def check_multi_class(multi_class: str, average: str, thresholds: Thresholds) -> str:
+    check_choice("multi_class", multi_class, ("ovr", "ovo"))
+    if multi_class == "ovo" and (average != "macro" or thresholds is not None):
+        raise ValueError(
+            'multi_class="ovo" is the exact mean over all pairs of classes. Leave average at '
+            '"macro" and thresholds at None, or use multi_class="ovr".'
+        )
+    return multi_class
+
+
+def task_arguments(
+    task: Task,
+    num_classes: int | None,
+    num_labels: int | None,
+    average: Average | Literal[False] = False,
+    curve_average: CurveAverage = None,
+    max_fpr: float | None = None,
+) -> dict[str, Any]:
+    """Those of a wrapper's arguments that the task's own function or class takes."""
+    check_choice("task", task, ("binary", "multiclass", "multilabel"))
+    if task == "binary":
+        return {} if max_fpr is None else {"max_fpr": max_fpr}
+    if max_fpr is not None:
+        raise ValueError(f"max_fpr is for binary tasks, but task is {task!r}. Leave it out.")
+    if task == "multiclass":
+        return {
+            "num_classes": num_classes,
+            "average": curve_average if average is False else average,
+        }
+    if curve_average not in (None, "none"):
+        raise ValueError("Multilabel curves have no average. Call .macro() on the result.")
+    return {"num_labels": num_labels} | ({} if average is False else {"average": average})
+
+
+def check_normalization(normalization: None) -> None:
+    if normalization is not None:
+        raise ValueError(
+            f"normalization must be None, but got {normalization!r}. Scores are never transformed, "
+            "and logits give the same curve as their sigmoid. Leave it out, and apply .sigmoid() "
+            "yourself if you want thresholds as probabilities."
+        )
+
+
+def _check_label(name: str, label: Any, may_be_text: bool) -> Label:
+    label = _plain(label)
+    if label is None or (may_be_text and isinstance(label, str)):
+        return label
+    if isinstance(label, float):
+        if name == "ignore_index" and math.isnan(label):
+            return math.nan
+        label = int(label) if label.is_integer() else label
+    return check_integer(name, label)
+
+
 class Grid:
     """The thresholds of a binned curve, from high to low."""
 
@@ -77,18 +150,29 @@ class Grid:
                 )
             _check_grid_size(len(values))
         self._values = values.double().sort(descending=True).values + 0.0
-        self._by_dtype: dict[torch.dtype, Tensor] = {}
+        self._by_dtype: dict[Any, Tensor] = {}
 
-    def values(self, dtype: torch.dtype) -> Tensor:
+    @functools.cached_property
+    def needs_probabilities(self) -> bool:
+        """Whether the grid is meant for [0, 1]. One or two cuts there may well be logits."""
+        return self.even or (len(self) > 2 and bool(self._values[0] <= 1 and self._values[-1] >= 0))
+
+    def values(self, dtype: torch.dtype, device: torch.device = CPU) -> Tensor:
         """The thresholds in the scores' dtype, rounded up so that `>=` picks the same scores."""
-        if dtype not in self._by_dtype:
-            exact = self._values
-            if self._untyped and dtype != torch.float64:
-                exact = exact.float().double()
-            near = exact.to(dtype)
-            above = near.nextafter(torch.full_like(near, math.inf))
-            self._by_dtype[dtype] = near.where(near.double() >= exact, above)
-        return self._by_dtype[dtype]
+        if (dtype, device) not in self._by_dtype:
+            with torch.inference_mode(False):
+                exact = self._values
+                if self._untyped and dtype != torch.float64:
+                    exact = exact.float().double()
+                near = exact.to(dtype)
+                above = near.nextafter(torch.full_like(near, math.inf))
+                rounded = near.where(near.double() >= exact, above)
+                self._by_dtype[dtype, device] = rounded.to(device, non_blocking=True)
+        return self._by_dtype[dtype, device]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle must open where there is no accelerator."""
+        return {**self.__dict__, "_by_dtype": {}}
 
     def __len__(self) -> int:
         return len(self._values)
@@ -108,37 +192,73 @@ def _check_grid_size(size: int) -> None:
         )
 
 
+_even_grid = functools.lru_cache(16)(Grid)
+
+
 class Options:
-    """The checked options that every function and metric takes."""
+    """The checked options that say how samples are read. These are a binary task's."""
+
+    task: Task = "binary"
+    columns = 0  # the number of classes or labels
+    softmax: bool | None = None
+    by_group = False
 
     def __init__(
         self,
         thresholds: Thresholds,
-        ignore_index: int | None,
+        ignore_index: Label,
         validate_args: bool,
-        pos_label: int | None,
+        pos_label: Label,
         on_undefined: OnUndefined,
     ) -> None:
         if not isinstance(validate_args, bool):
             raise TypeError(f"validate_args must be True or False, but got {validate_args!r}.")
         check_choice("on_undefined", on_undefined, ("nan", "raise"))
-        if ignore_index is not None:
-            ignore_index = check_integer("ignore_index", ignore_index)
-        if pos_label is not None:
-            pos_label = check_integer("pos_label", pos_label)
+        if pos_label is not None or ignore_index is not None:
+            pos_label = _check_label("pos_label", pos_label, may_be_text=True)
+            ignore_index = _check_label("ignore_index", ignore_index, isinstance(pos_label, str))
             if pos_label == ignore_index:
                 raise ValueError(
-                    f"pos_label and ignore_index are both {pos_label}, which would ignore every "
+                    f"pos_label and ignore_index are both {pos_label!r}, which would ignore every "
                     "positive sample. Change one of them."
                 )
-        self.grid = None if thresholds is None else Grid(thresholds)
+        if thresholds is None:
+            self.grid = None
+        else:
+            few = type(thresholds) is int and thresholds <= 1 << 16
+            self.grid = _even_grid(thresholds) if few else Grid(thresholds)  # type: ignore[arg-type]
         self.ignore_index = ignore_index
         self.validate_args = validate_args
         self.pos_label = pos_label
         self.on_undefined = on_undefined
 
+    def for_classes(self, num_classes: int, softmax: bool | None) -> None:
+        if softmax is not None and not isinstance(softmax, bool):
+            raise TypeError(f"softmax must be True, False or None, but got {softmax!r}.")
+        self.task, self.softmax = "multiclass", softmax
+        self.columns = _check_columns("num_classes", num_classes, least=2)
+
+    def for_labels(self, num_labels: int) -> None:
+        self.task, self.columns = "multilabel", _check_columns("num_labels", num_labels, least=1)
+
+    def for_groups(self) -> None:
+        self.by_group = True
+
     def __str__(self) -> str:
         """The options that shape a state. Checkpoints store this text, so it must not change."""
-        return (
-            f"thresholds={self.grid}, ignore_index={self.ignore_index}, pos_label={self.pos_label}"
+        text = (
+            f"thresholds={self.grid}, ignore_index={self.ignore_index!r}, "
+            f"pos_label={self.pos_label!r}"
         )
+        if self.task == "multiclass":
+            return f"num_classes={self.columns}, softmax={self.softmax}, {text}"
+        if self.task == "multilabel":
+            return f"num_labels={self.columns}, {text}"
+        return f"by group, {text}" if self.by_group else text
+
+
+def _check_columns(name: str, columns: int, least: int) -> int:
+    columns = check_integer(name, columns, least)
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"{name} can be at most {MAX_COLUMNS}, but got {columns}.")
+    return columns

@@ -1,48 +1,51 @@
 import matplotlib
 import pytest
+import strict_device
 import torch
 
-from roc_metric._backend import arrays as _arrays
-from roc_metric._kernel import counts as _counts
-from roc_metric._kernel import pack as _pack
-from roc_metric._state import state as _state
+from roc_metric._backend import arrays
+from roc_metric._kernel import patterns, table
+from roc_metric._state import kinds, state
 
 matplotlib.use("Agg")
 
 needs_cuda = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
-needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no MPS device")
+needs_strict = pytest.mark.skipif(not strict_device.AVAILABLE, reason="needs a newer torch")
+
+# Cases for a device that is absent are not made, or they would outnumber the others as skips.
+ACCELERATORS = [pytest.param("strict", marks=needs_strict)]
+ACCELERATORS += [pytest.param("cuda", marks=needs_cuda)] * torch.cuda.is_available()
+ACCELERATORS += ["mps"] * torch.backends.mps.is_available()
 
 
-@pytest.fixture(
-    params=[
-        "cpu",
-        "accelerator path on cpu",
-        pytest.param("cuda", marks=needs_cuda),
-        pytest.param("mps", marks=needs_mps),
-    ]
-)
-def device(request, monkeypatch):
-    if request.param == "accelerator path on cpu":
-        monkeypatch.setattr(_arrays, "HOSTS", ())
-        return torch.device("cpu")
+@pytest.fixture(params=["cpu", *ACCELERATORS])
+def device(request):
     return torch.empty(0, device=request.param).device
 
 
-@pytest.fixture
-def accelerator(device):
-    if _arrays.on_host(device):
-        pytest.skip("the host checks values at once")
-    return device
+@pytest.fixture(params=ACCELERATORS)
+def accelerator(request):
+    return torch.empty(0, device=request.param).device
+
+
+@pytest.fixture(params=[pytest.param("strict", marks=needs_strict)])
+def strict():
+    return strict_device.DEVICE
+
+
+def use_tiny_blocks(set_value=setattr, rows=16):
+    set_value(arrays, "HOST_BLOCK", rows)
+    set_value(arrays, "DEVICE_BLOCK", 4 * rows)
+    set_value(table, "FEW_ROWS", rows)
+    set_value(patterns, "MIN_PATTERN_COUNT", 256)
+    set_value(kinds, "MIN_FOLD_BYTES", 512)
+    set_value(state, "MAX_PENDING", 3)
 
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    """Blocks of 16 rows, so that small inputs cross every block, thread and fold boundary."""
-    monkeypatch.setattr(_arrays, "HOST_BLOCK", 16)
-    monkeypatch.setattr(_arrays, "DEVICE_BLOCK", 16)
-    monkeypatch.setattr(_counts, "FEW_ROWS", 0)
-    monkeypatch.setattr(_pack, "MIN_PATTERN_COUNT", 256)
-    monkeypatch.setattr(_state, "MIN_FOLD_BYTES", 512)
+    """Small inputs then cross every block, thread and fold boundary."""
+    use_tiny_blocks(monkeypatch.setattr)
 
 
 @pytest.fixture

@@ -5,52 +5,40 @@ runs on NumPy views of the tensors' memory, in cache-sized blocks spread over th
 accelerator it runs on the tensors themselves, in large blocks.
 """
 
-import math
-import operator
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
-from typing import Any, TypeAlias, TypeVar
+import functools
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
 Array: TypeAlias = Any  # a NumPy array on the host, a tensor on an accelerator
-T = TypeVar("T")
-R = TypeVar("R")
 
 CPU = torch.device("cpu")
-HOSTS = (CPU,)
+WITHOUT_FLOAT64 = ("mps",)  # device types
 HALF_FLOATS = {torch.bfloat16, torch.float16}
 SHORT_ROWS = 1 << 12  # Up to about here, a call's start-up cost matters more than its loop's pace.
 SERIAL_ROWS = 1 << 15  # Past this, torch's own CPU ops start threads, which a busy machine stalls.
 HOST_BLOCK = 1 << 17
 DEVICE_BLOCK = 1 << 24
-MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so more would mostly queue.
-
-# glibc keeps freed memory only up to twice the largest buffer that it has seen freed: see
-# M_MMAP_THRESHOLD in mallopt(3). Until one is this large, each block's temporaries go back to the
-# system and are faulted in anew, which takes three times as long as the work on them.
-np.empty(16 << 20, np.uint8)
 
 
 def on_host(device: torch.device) -> bool:
-    return device in HOSTS
+    return device == CPU
 
 
 def block_size(device: torch.device) -> int:
-    return HOST_BLOCK if device in HOSTS else DEVICE_BLOCK
+    return HOST_BLOCK if device == CPU else DEVICE_BLOCK
 
 
 def widest_float(device: torch.device) -> torch.dtype:
-    return torch.float32 if device.type == "mps" else torch.float64
+    return torch.float64 if device == CPU or device.type not in WITHOUT_FLOAT64 else torch.float32
 
 
 def counting_device(device: torch.device) -> torch.device:
     """Where samples that live on `device` are counted: MPS lacks the float64 that sums need."""
-    return CPU if device.type == "mps" else device
+    return device if device == CPU or device.type not in WITHOUT_FLOAT64 else CPU
 
 
 def move(tensor: Tensor, device: torch.device) -> Tensor:
@@ -60,15 +48,36 @@ def move(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device, widest_float(device) if tensor.dtype == torch.float64 else None)
 
 
+def upload(values: Sequence[int] | np.ndarray, like: Array) -> Array:
+    """A few host values beside `like`. The copy does not wait for the device's queue to drain."""
+    array = np.asarray(values)
+    if isinstance(like, np.ndarray):
+        return array
+    return torch.from_numpy(array).to(like.device, non_blocking=True)
+
+
+def download(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def numbers(*values: Array) -> list[Any]:
+    """Several 0-d values of one dtype as Python numbers, with one wait for an accelerator."""
+    if isinstance(values[0], Tensor):
+        return torch.stack(values).tolist()
+    return [value.item() for value in values]
+
+
 def scalar(value: float, device: torch.device) -> Tensor:
+    if device == CPU:
+        return torch.from_numpy(np.array(value, np.float64))
     return torch.scalar_tensor(value, dtype=widest_float(device), device=device)
 
 
 def to_array(tensor: Tensor) -> Array:
     """The tensor's values, with 16-bit floats widened to float32."""
     if tensor.dtype not in HALF_FLOATS:
-        return tensor.numpy() if tensor.device in HOSTS else tensor
-    if tensor.device not in HOSTS:
+        return tensor.numpy() if tensor.is_cpu else tensor
+    if not tensor.is_cpu:
         return tensor.float()
     # Not through torch, which would start a team of threads inside each of ours.
     if tensor.dtype == torch.float16:
@@ -81,116 +90,84 @@ def to_tensor(array: Array) -> Tensor:
 
 
 def namespace(array: Array) -> Any:
-    return np if isinstance(array, np.ndarray) else torch
+    return torch if isinstance(array, Tensor) else np
 
 
-def empty(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+def empty(shape: int | tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     """An unwritten tensor. NumPy asks for huge pages, which are several times faster to fill."""
-    if on_host(device) and size > HOST_BLOCK:
-        return torch.from_numpy(np.empty(size, f"i{dtype.itemsize}")).view(dtype)
-    return torch.empty(size, dtype=dtype, device=device)
+    if device == CPU and (shape if isinstance(shape, int) else np.prod(shape)) > HOST_BLOCK:
+        return torch.from_numpy(np.empty(shape, f"i{dtype.itemsize}")).view(dtype)
+    return torch.empty(shape, dtype=dtype, device=device)
+
+
+@functools.cache
+def keep_blocks_mapped() -> None:
+    """Make glibc reuse the memory of a block's temporaries, by freeing one larger buffer.
+
+    It keeps freed memory only up to twice the largest buffer that it has seen freed: see
+    M_MMAP_THRESHOLD in mallopt(3). Below that, each block's temporaries go back to the system and
+    are faulted in anew, which takes three times as long as the work on them.
+    """
+    np.empty(16 << 20, np.uint8)
 
 
 def join(tensors: Sequence[Tensor]) -> Tensor:
-    """A fresh tensor that holds these flat tensors of one dtype, end to end."""
+    """A fresh tensor that holds the rows of these tensors of one dtype, end to end."""
     dtype = tensors[0].dtype
     if dtype in HALF_FLOATS:  # Autocast would convert them, and NumPy has no bfloat16.
         return join([tensor.view(torch.int16) for tensor in tensors]).view(dtype)
-    if on_host(tensors[0].device) and sum(map(Tensor.numel, tensors)) > SERIAL_ROWS:
-        return torch.from_numpy(np.concatenate([tensor.numpy() for tensor in tensors]))
+    if tensors[0].is_cpu and sum(map(Tensor.numel, tensors)) > SERIAL_ROWS:
+        whole = empty((sum(map(len, tensors)), *tensors[0].shape[1:]), dtype, CPU)
+        np.concatenate([tensor.numpy() for tensor in tensors], out=whole.numpy())
+        return whole
     return torch.cat(list(tensors))
 
 
 def copy(tensor: Tensor) -> Tensor:
-    """A contiguous flat tensor's values. `clone` would keep a single element's odd stride."""
+    """A contiguous tensor's values. `clone` would keep a single element's odd stride."""
     return tensor.clone() if 1 < tensor.numel() <= SERIAL_ROWS else join([tensor])
 
 
+def take_rows(tensor: Tensor, rows: Array) -> Tensor:
+    if not tensor.is_cpu:
+        return tensor.index_select(0, rows)
+    if tensor.dtype in HALF_FLOATS:
+        return take_rows(tensor.view(torch.int16), rows).view(tensor.dtype)
+    return torch.from_numpy(tensor.numpy().take(rows, 0))
+
+
 def cast(array: Array, dtype: Any) -> Array:
-    return array.astype(dtype, copy=False) if isinstance(array, np.ndarray) else array.to(dtype)
+    return array.to(dtype) if isinstance(array, Tensor) else array.astype(dtype, copy=False)
+
+
+def contiguous(array: Array) -> Array:
+    return array.contiguous() if isinstance(array, Tensor) else np.ascontiguousarray(array)
+
+
+def flip(array: Array) -> Array:
+    return array.flip(0) if isinstance(array, Tensor) else array[::-1]
 
 
 def is_float(array: Array) -> bool:
-    return array.dtype.kind == "f" if isinstance(array, np.ndarray) else array.is_floating_point()
+    return array.is_floating_point() if isinstance(array, Tensor) else array.dtype.kind == "f"
 
 
 def nonzero(mask: Array) -> Array:
-    return mask.nonzero()[0] if isinstance(mask, np.ndarray) else mask.nonzero()[:, 0]
+    return mask.nonzero()[:, 0] if isinstance(mask, Tensor) else mask.nonzero()[0]
 
 
-def divide(array: Array, divisor: float) -> None:
-    """In place, and correctly rounded: CUDA would multiply by a Python number's reciprocal."""
-    array /= divisor if isinstance(array, np.ndarray) else array.new_full((), divisor)
+def greatest(array: Array) -> Array:
+    """NaN if any value is. NumPy's `max` takes a microsecond longer to start than `argmax`."""
+    return array.amax() if isinstance(array, Tensor) else array.item(array.argmax())
 
 
-def sum_dtype(values: Array) -> Any:
-    xp = namespace(values)
-    return xp.float64 if is_float(values) else xp.int64
+def least(array: Array) -> Array:
+    return array.amin() if isinstance(array, Tensor) else array.item(array.argmin())
 
 
-def running_sum(values: Array) -> Array:
-    """0, then the cumulative sums."""
-    xp, dtype = namespace(values), sum_dtype(values)
-    sums = xp.empty(len(values) + 1, dtype=dtype, device=values.device)
-    sums[:1] = 0
-    sums[1:] = values
-    if dtype is np.int64 and len(values) <= SHORT_ROWS:  # On floats it would warn of an overflow.
-        np.add.accumulate(sums, out=sums)
-    else:  # On the host too: NumPy's loop holds the GIL, and on some CPUs takes five times as long.
-        to_tensor(sums).cumsum_(0)
-    return sums
-
-
-def segment_sums(values: Array, edges: Array) -> Array:
-    """The sum of `values[edges[i] : edges[i + 1]]` for each i, where no segment is empty."""
-    if isinstance(values, np.ndarray):
-        return np.add.reduceat(values, edges[:-1], dtype=sum_dtype(values))
-    if is_float(values):  # Differences of a running sum would lose small weights.
-        return torch.segment_reduce(values.double(), "sum", offsets=edges)
-    return running_sum(values).take(edges).diff()
-
-
-def dot(*factors: Array) -> Any:
-    """The sum of the factors' elementwise product, as a Python number."""
-    if not isinstance(factors[0], np.ndarray):
-        return reduce(operator.mul, factors).sum().item()
-    if len(factors) == 2 and len(factors[0]) <= SHORT_ROWS:
-        return factors[0].dot(factors[1]).item()
-    return np.einsum(",".join("i" * len(factors)), *factors).item()
-
-
-def exact_dot(*factors: Array, bound: int) -> int:
-    """`dot` of int64 arrays without overflow, where its terms' magnitudes sum to <= `bound`."""
-    if bound < 2**63:
-        return dot(*factors)
-    if bound < 2**100:
-        # int64 arithmetic wraps, so it has the low 64 bits right. float64 has the high ones.
-        estimate = int(dot(*(cast(f, namespace(f).float64) for f in factors)))
-        return estimate + (dot(*factors) - estimate + 2**63) % 2**64 - 2**63
-    return sum(map(math.prod, zip(*(f.tolist() for f in factors), strict=True)))
-
-
-def thread_count(rows: int, device: torch.device) -> int:
-    """How many threads `rows` samples keep busy, within what the user allows torch."""
-    if rows < 4 * HOST_BLOCK or not on_host(device):
-        return 1
-    return min(torch.get_num_threads(), rows // (2 * HOST_BLOCK), MAX_THREADS)
-
-
-def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    if threads == 1 or len(items) == 1:
-        return list(map(function, items))
-    results: list[Any] = [None] * len(items)
-    queue = deque([*range(len(items)), *[None] * threads])
-
-    def work() -> None:
-        while (i := queue.popleft()) is not None:
-            results[i] = function(items[i])
-
-    # The caller works too. Waking it for each result would cost the others the GIL.
-    with ThreadPoolExecutor(threads - 1) as pool:
-        helpers = [pool.submit(work) for _ in range(threads - 1)]
-        work()
-        for helper in helpers:
-            helper.result()
-    return results
+def divide(array: Array, divisor: Array) -> Array:
+    """In float64, and correctly rounded: CUDA would multiply by a Python number's reciprocal."""
+    if not isinstance(array, Tensor):
+        return array / divisor
+    array = array.double()
+    return array / (divisor if isinstance(divisor, Tensor) else array.new_full((), divisor))

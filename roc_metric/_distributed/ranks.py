@@ -1,31 +1,37 @@
-"""Moving objects and tensors between the ranks of a process group."""
+"""Moving objects and bytes between the ranks of a process group, in few collectives."""
 
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .._backend import arrays as _arrays
+from .._backend import arrays
 from .._backend.arrays import CPU
 
 T = TypeVar("T")
 Gather = Callable[..., Sequence[Tensor]]  # torchmetrics' `dist_sync_fn(tensor, group=...)`
 
 ROUND_BYTES = 32 << 20  # what one round of a gather may hold, over all ranks
+MESSAGE_BYTES = 4096  # A longer message takes a second round.
 
 
-def _all_gather(tensor: Tensor, group: Any) -> list[Tensor]:
-    gathered = [torch.empty_like(tensor) for _ in range(dist.get_world_size(group))]
-    dist.all_gather(gathered, tensor, group)
+def _all_gather(tensor: Tensor, group: Any) -> Tensor:
+    gathered = tensor.new_empty((dist.get_world_size(group), len(tensor)))
+    dist.all_gather(list(gathered), tensor, group)
     return gathered
 
 
 def _backends(group: Any) -> dict[str, str]:
     """The group's backend for each device type that it serves."""
     return dict(pair.split(":") for pair in dist.get_backend_config(group).split(","))
+
+
+def own_rank() -> int:
+    return dist.get_rank() if dist.is_available() and dist.is_initialized() else 0
 
 
 class Ranks:
@@ -42,7 +48,8 @@ class Ranks:
         self.device = device  # of the state, and of what is gathered
         self._own_devices = {d.type: d for d in (metric_device, device)}
         self.can_exchange = gather is None
-        self._gather = gather or _all_gather
+        self._gather = gather
+        self._failure: Exception | None = None
         self.rank = 0
         self._backends = {device.type: "the user's"}
         if dist.is_available() and dist.is_initialized():
@@ -53,6 +60,9 @@ class Ranks:
                     "on the group's members."
                 )
             self._backends = _backends(group)
+            # A group that is bound to one device refuses tensors from any other of its type.
+            if bound := getattr(group or dist.group.WORLD, "bound_device_id", None):
+                self._own_devices[bound.type] = bound
         self.wire = self._on("cpu" if "cpu" in self._backends else next(iter(self._backends)))
 
     def _on(self, device_type: str) -> torch.device:
@@ -66,34 +76,65 @@ class Ranks:
             if self._backends.get(device_type, "gloo") != "gloo":
                 self.wire = self._on(device_type)
 
-    def share(self, work: Callable[[], T]) -> list[T]:
-        """What `work` returns on each rank. If it raises on any rank, this raises on all."""
-        failure = None
-        try:
-            message: tuple[Any, Any] = None, work()
-        except Exception as error:
-            failure = error
-            kind = next((k for k in (ValueError, TypeError) if isinstance(error, k)), RuntimeError)
-            message = kind, str(error) or repr(error)
-        data = torch.frombuffer(bytearray(pickle.dumps(message)), dtype=torch.uint8)
-        messages = [pickle.loads(part.numpy().tobytes()) for part in self.gather(data, CPU)]
+    def attempt(self, work: Callable[[], T], fallback: T) -> T:
+        """What `work` returns. If it raises, this gives `fallback`, and the next `share` raises."""
+        if self._failure is None:
+            try:
+                return work()
+            except Exception as error:
+                self._failure = error
+        return fallback
+
+    @property
+    def failed(self) -> bool:
+        return self._failure is not None
+
+    def share(self, work: Callable[[], T], room: int = 0) -> list[T]:
+        """What `work` returns on each rank. If it raises on any rank, this raises on all.
+
+        `room`, which must be equal on all ranks, adds to the bytes that fit in one collective.
+        """
+        message: tuple[Any, Any] = None, self.attempt(work, None)
+        failure, self._failure = self._failure, None
+        if failure is not None:
+            kind = next(
+                (k for k in (ValueError, TypeError) if isinstance(failure, k)), RuntimeError
+            )
+            message = kind, str(failure) or repr(failure)
+        messages = list(map(pickle.loads, self._share_bytes(pickle.dumps(message), room)))
         for rank, (raised, text) in enumerate(messages):
             if raised is not None:
                 raise raised(f"On rank {rank}: {text}") from failure
         return [value for _, value in messages]
 
+    def _share_bytes(self, data: bytes, room: int) -> list[bytes]:
+        room += MESSAGE_BYTES
+        first = len(data).to_bytes(8, "little") + data[:room].ljust(room, b"\0")
+        rows = self._all_gather(_tensor_of(first).to(self.wire)).cpu().numpy()
+        sizes = [int.from_bytes(row[:8].tobytes(), "little") for row in rows]
+        rests = self.gather(_tensor_of(data[room:]), [max(n - room, 0) for n in sizes], CPU)
+        return [
+            row[8 : 8 + size].tobytes() + rest.numpy().tobytes()
+            for row, size, rest in zip(rows, sizes, rests, strict=True)
+        ]
+
     @torch.inference_mode(False)
-    def gather(self, data: Tensor, device: torch.device) -> list[Tensor]:
-        """Every rank's flat bytes, on `device`. Rounds bound the padding that uneven ranks need."""
-        own_size = torch.tensor([len(data)], device=self.wire)
-        sizes = torch.cat(list(self._gather(own_size, group=self.group))).tolist()
-        gathered = [_arrays.empty(size, torch.uint8, device) for size in sizes]
+    def _all_gather(self, tensor: Tensor) -> Tensor:
+        """A row from each rank."""
+        if self._gather is None:
+            return _all_gather(tensor, self.group)
+        return torch.stack(list(self._gather(tensor, group=self.group)))
+
+    @torch.inference_mode(False)
+    def gather(self, data: Tensor, sizes: list[int], device: torch.device) -> list[Tensor]:
+        """Every rank's `sizes[rank]` bytes, on `device`. Rounds bound uneven ranks' padding."""
+        gathered = [arrays.empty(size, torch.uint8, device) for size in sizes]
         step = max(ROUND_BYTES // len(sizes), 1)
         for start in range(0, max(sizes), step):
             padded = torch.zeros(min(step, max(sizes) - start), dtype=torch.uint8, device=self.wire)
             own = data[start : start + step]
             padded[: len(own)] = own
-            for whole, part in zip(gathered, self._gather(padded, group=self.group), strict=True):
+            for whole, part in zip(gathered, self._all_gather(padded).to(device), strict=True):
                 place = whole[start : start + step]
                 place.copy_(part[: len(place)])
         return gathered
@@ -101,6 +142,10 @@ class Ranks:
     @torch.inference_mode(False)
     def all_to_all(self, data: Tensor, sent: list[int], received: list[int]) -> Tensor:
         """Send rank i the next `sent[i]` items of `data`, and return the items that arrive."""
-        output = _arrays.empty(sum(received), data.dtype, self.wire)
+        output = arrays.empty(sum(received), data.dtype, self.wire)
         dist.all_to_all_single(output, data.to(self.wire), received, sent, group=self.group)
         return output.to(data.device)
+
+
+def _tensor_of(data: bytes) -> Tensor:
+    return torch.from_numpy(np.frombuffer(data, np.uint8).copy())

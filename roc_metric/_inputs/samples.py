@@ -1,31 +1,45 @@
 """The clean form of a batch, which the state stores and the kernel reads."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from .._backend.arrays import empty, join, nonzero, to_array, to_tensor
+from .._backend.arrays import Array, join, nonzero, take_rows, to_array
 
 ABSENT = 2  # The label of a sample that does not count. Removing it would make a device wait.
+NO_CLASS = -1  # The same, where a label is a class's index.
+
+Chunk = TypeVar("Chunk", bound=tuple[Tensor, ...])
 
 
 class Samples(NamedTuple):
-    """Flat, contiguous tensors on one device."""
+    """Contiguous tensors on one device, with a row for each sample."""
 
-    scores: Tensor  # any float dtype
-    labels: Tensor  # uint8: 0, 1 or ABSENT
-    weights: Tensor  # empty for all 1; float for the user's weights; int64 for repeat counts
+    scores: Tensor  # any float dtype; (N,), or (N, C) with a column for each class or label
+    labels: Tensor  # uint8 0, 1 or ABSENT for each score; or int32 (N,), the class or NO_CLASS
+    weights: Tensor  # shaped like `labels`, or empty for all 1; float, or int64 for repeat counts
+    groups: Tensor  # int64 (N,), or empty
+
+    @classmethod
+    def of(cls, scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> "Samples":
+        unused = nothing(scores.device)
+        return cls(scores, labels, unused if weights is None else weights, unused)
 
     @property
     def rows(self) -> int:
-        return self.scores.numel()
+        return self.scores.shape[0]
 
     @property
     def weighted(self) -> bool:
         return self.weights.numel() > 0
+
+    @property
+    def grouped(self) -> bool:
+        return self.groups.numel() > 0
 
     def to(self, device: torch.device) -> "Samples":
         return Samples(*(column.to(device) for column in self))
@@ -34,28 +48,59 @@ class Samples(NamedTuple):
         """Consecutive views of at most `size` rows."""
         if self.rows <= size:
             return [self]
-        starts = range(0, self.rows, size)
-        return [Samples(*(column[i : i + size] for column in self)) for i in starts]
+        return [self.slice(start, start + size) for start in range(0, self.rows, size)]
+
+    def slice(self, start: int, stop: int) -> "Samples":
+        return Samples(*(column[start:stop] if column.numel() else column for column in self))
+
+    def take(self, rows: Array) -> "Samples":
+        return Samples(*(take_rows(c, rows) if c.numel() else c for c in self))
 
     def present(self) -> "Samples":
-        """A copy without the absent rows."""
-        keep = to_tensor(nonzero(to_array(self.labels) != ABSENT))
-        return Samples(*(_take(column, keep) if column.numel() else column for column in self))
+        """A copy without the absent rows, where a row has one label."""
+        return self.take(nonzero(to_array(self.labels) != absent_label(self.labels)))
+
+
+def absent_label(labels: Tensor) -> int:
+    return ABSENT if labels.dtype == torch.uint8 else NO_CLASS
 
 
 @functools.cache
-def no_weights(device: torch.device) -> Tensor:
+def nothing(device: torch.device) -> Tensor:
+    """What stands for a column that is not in use."""
     return torch.empty(0, dtype=torch.float32, device=device)
 
 
-def _take(column: Tensor, index: Tensor) -> Tensor:
-    return torch.index_select(column, 0, index, out=empty(len(index), column.dtype, column.device))
+def concatenate(chunks: Sequence[Chunk]) -> Chunk:
+    """A fresh chunk from several that are `alike`."""
+    columns = zip(*chunks, strict=True)
+    return type(chunks[0])(*(join(c) if c[0].numel() else c[0] for c in columns))
 
 
-def concatenate(chunks: Sequence[Samples]) -> Samples:
-    """One chunk from several that have the same dtypes."""
-    scores, labels, weights = zip(*chunks, strict=True)
-    return Samples(join(scores), join(labels), join(weights) if chunks[0].weighted else weights[0])
+def alike(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
+    """The chunks in sets that use the same columns, with the same dtypes."""
+    sets: dict[Any, list[Chunk]] = defaultdict(list)
+    for chunk in chunks:
+        sets[tuple([column.numel() and column.dtype for column in chunk])].append(chunk)
+    return list(sets.values())
+
+
+def as_one(chunks: Sequence[Samples]) -> Samples:
+    """One chunk from any. Dtypes are promoted, and rows without weights get weight 1."""
+    if len(chunks) == 1:
+        return chunks[0]
+    sets = [concatenate(chunks) for chunks in alike(chunks)]
+    if len(sets) == 1:
+        return sets[0]
+    dtypes, weighted = Dtypes.of(sets), any(chunk.weighted for chunk in sets)
+
+    def promote(chunk: Samples) -> Samples:
+        if weighted:
+            weights = chunk.weights if chunk.weighted else torch.ones_like(chunk.labels)
+            chunk = chunk._replace(weights=weights.to(dtypes.weights))
+        return chunk._replace(scores=chunk.scores.to(dtypes.scores))
+
+    return concatenate([promote(chunk) for chunk in sets])
 
 
 class Dtypes(NamedTuple):

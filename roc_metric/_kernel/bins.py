@@ -1,40 +1,72 @@
 """Counts at fixed thresholds: the constant-memory form of `thresholds=`."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import move, to_array
+from .._backend import arrays
+from .._backend.arrays import Array, cast, namespace, to_array, to_tensor
 from .._inputs.samples import ABSENT, Dtypes, Samples
-from .._kernel.counts import Counts, Table, table_of
 from .._options import Grid
+from .columns import Columns
+from .counts import Block, Counted, Counts
+from .segments import Segments, Whole, running_totals
+from .table import Table, Tables, table_of
 
 
 class Bins(NamedTuple):
     """The samples at or above each threshold, from high to low, and then the totals."""
 
     thresholds: Tensor  # in the scores' dtype
-    tp: Tensor
+    tp: Tensor  # with a row for each column, if the samples have columns
     fp: Tensor
+
+    def to(self, device: torch.device) -> "Bins":
+        return Bins(*(column.to(device) for column in self))
+
+
+def no_bins(grid: Grid, columns: int, device: torch.device) -> Bins:
+    shape = (columns, len(grid) + 1) if columns else (len(grid) + 1,)
+    zeros = torch.zeros(shape, dtype=torch.int64, device=device)
+    return Bins(grid.values(torch.float32, device), zeros, zeros)
 
 
 def bin_samples(samples: Samples, grid: Grid) -> Bins:
+    """The bins of binary samples, on their `counting_device`."""
+    if not samples.scores.is_cpu:
+        samples = samples.to(arrays.counting_device(samples.scores.device))
     device = samples.scores.device
-    thresholds = grid.values(samples.scores.dtype).to(device, non_blocking=True)
-    if _arrays.on_host(device) and samples.rows > _arrays.HOST_BLOCK // 128:
+    thresholds = grid.values(samples.scores.dtype, device)
+    if arrays.on_host(device) and samples.rows > arrays.HOST_BLOCK // 128:
         return Bins(thresholds, *_look_up(table_of([samples], device), thresholds))
-    return Bins(thresholds, *_histogram(samples, thresholds))
+    weights = to_array(samples.weights) if samples.weighted else None
+    cells = _histogram(to_array(samples.scores), to_array(samples.labels), weights, thresholds)
+    return Bins(thresholds, *_running_counts(cells))
+
+
+def bin_columns(columns: Columns, grid: Grid) -> Bins:
+    thresholds = grid.values(columns.dtypes.scores, columns.samples.scores.device)  # type: ignore[arg-type]
+    every = slice(0, columns.count)
+
+    def histogram(rows: slice) -> Array:
+        scores, labels = columns.tile(every, rows)
+        scores = scores if columns.transform is None else columns.transform(scores)
+        return _histogram(scores, labels, columns.weights(every, rows), thresholds)
+
+    cells = reduce(lambda total, more: total + more, map(histogram, columns.row_blocks(every)))
+    return Bins(thresholds, *_running_counts(cells))
 
 
 def _look_up(table: Table, thresholds: Tensor) -> list[Tensor]:
     """On the host, sorting the scores is several times faster than a binary search for each."""
     rising = np.append(-to_array(thresholds), np.float32(np.inf))
 
-    def look_up(counts: Counts) -> np.ndarray:
+    def look_up(block: Block) -> np.ndarray:
+        counts = block.counts()
         rows = (-counts.thresholds()).searchsorted(rising, side="right")
         return np.array([counts.tp.take(rows), counts.fp.take(rows)])
 
@@ -42,18 +74,48 @@ def _look_up(table: Table, thresholds: Tensor) -> list[Tensor]:
     return [torch.from_numpy(row) for row in totals]
 
 
-def _histogram(samples: Samples, thresholds: Tensor) -> list[Tensor]:
-    """The way for small batches, and for accelerators: it has no output size to wait for."""
-    size = len(thresholds) + 1
-    passed = torch.bucketize(samples.scores, thresholds.flip(0), right=True)
-    cells = passed.add(samples.labels.long(), alpha=size)
-    if samples.weighted:
-        weights = samples.weights.to(_arrays.widest_float(cells.device))
+def _thresholds_above(scores: Array, thresholds: Tensor) -> Array:
+    """How many of the thresholds each score does not reach."""
+    return namespace(scores).searchsorted(-to_array(thresholds), -scores)
+
+
+def at_thresholds(samples: Samples, grid: Grid) -> Samples:
+    """The samples with scores that tie wherever no threshold lies between them."""
+    thresholds = grid.values(samples.scores.dtype, samples.scores.device)
+    above = to_tensor(_thresholds_above(to_array(samples.scores), thresholds))
+    return samples._replace(scores=-above.float())
+
+
+def _histogram(scores: Array, labels: Array, weights: Array | None, thresholds: Tensor) -> Array:
+    """The samples by label, column and first threshold reached. No output size is waited for."""
+    xp, size = namespace(scores), len(thresholds) + 1
+    shape = (ABSENT + 1, *scores.shape[:-1], size)
+    columns = len(scores) if scores.ndim > 1 else 1
+    cells = _thresholds_above(scores, thresholds)
+    cells += cast(labels, xp.int64) * (columns * size)
+    if scores.ndim > 1:
+        cells += xp.arange(0, columns * size, size, device=cells.device)[:, None]
+    cells, length = cells.ravel(), (ABSENT + 1) * columns * size
+    counts: Array
+    if xp is np:
+        counts = np.bincount(cells, None if weights is None else weights.ravel(), length)
     else:
-        weights = torch.ones_like(cells)
-    counts = weights.new_zeros((ABSENT + 1) * size).index_add_(0, cells, weights)
-    negatives, positives, _ = counts.view(-1, size).flip(1).unbind()
-    return [positives.cumsum(0), negatives.cumsum(0)]
+        weights = torch.ones_like(cells) if weights is None else weights.double().ravel()
+        counts = weights.new_zeros(length).index_add_(0, cells, weights)
+    return counts.reshape(shape)[:ABSENT]
+
+
+def _running_counts(cells: Array) -> list[Tensor]:
+    """`tp` and `fp` from a `_histogram`."""
+
+    def totals(own: Array) -> Array:
+        if isinstance(own, Tensor) and own.is_floating_point():
+            rows = Segments.even(own.numel() // own.shape[-1], own.shape[-1], own)
+            return running_totals(own.ravel(), rows)[1:].view(own.shape)
+        with np.errstate(over="ignore"):
+            return own.cumsum(-1)
+
+    return [to_tensor(totals(cells[label])) for label in (1, 0)]
 
 
 def add(chunks: Sequence[Bins], grid: Grid) -> Bins:
@@ -61,19 +123,28 @@ def add(chunks: Sequence[Bins], grid: Grid) -> Bins:
     for other in chunks[1:]:
         if other.thresholds.dtype != thresholds.dtype:
             dtype = torch.promote_types(thresholds.dtype, other.thresholds.dtype)
-            thresholds = grid.values(dtype).to(tp.device, non_blocking=True)
+            thresholds = grid.values(dtype, tp.device)
         tp, fp = tp + other.tp, fp + other.fp
     return Bins(thresholds, tp, fp)
 
 
-def tabulate(bins: Bins) -> Table:
-    """One block, which closes the curve at (0, 0) and (1, 1)."""
-    device = _arrays.counting_device(bins.tp.device)
+def _block(bins: Bins) -> tuple[Block, Dtypes]:
+    """One block, which closes each curve at (0, 0) and (1, 1)."""
     dtype = torch.float64 if bins.tp.is_floating_point() else torch.int64
-    tp, fp = (
-        to_array(torch.nn.functional.pad(move(totals, device).to(dtype), (1, 0)))
-        for totals in (bins.tp, bins.fp)
-    )
-    counts = Counts(tp, fp, lambda: to_array(bins.thresholds))
-    dtypes = Dtypes(bins.thresholds.dtype, dtype)
-    return Table([lambda: counts], dtypes, bins.tp.device, grid=bins.thresholds)
+    tp, fp = (to_array(totals.to(dtype)).ravel() for totals in (bins.tp, bins.fp))
+    xp = namespace(tp)
+    points = Whole(len(tp)) if bins.tp.ndim == 1 else Segments.even(*bins.tp.shape, tp)  # type: ignore[call-arg]
+    zero = xp.zeros_like(tp[:1])
+    tp, fp = xp.concatenate([zero, tp]), xp.concatenate([zero, fp])
+    counts = Counts(tp, fp, lambda: to_array(bins.thresholds), points)
+    return Counted(counts), Dtypes(bins.thresholds.dtype, dtype)
+
+
+def table_of_bins(bins: Bins, device: torch.device) -> Table:
+    block, dtypes = _block(bins)
+    return Table([lambda: block], dtypes, device, grid=bins.thresholds)
+
+
+def tables_of_bins(bins: Bins, device: torch.device) -> Tables:
+    block, dtypes = _block(bins)
+    return Tables([lambda: [block]], dtypes, device, grid=bins.thresholds)

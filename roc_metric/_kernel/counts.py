@@ -1,96 +1,125 @@
-"""The kernel: sort, find the ties, and cumsum. Everything else reads the table it gives.
+"""The kernel: in sorted samples, find the ties and take a running sum of the labels.
 
 A sample is predicted positive when `score >= threshold`, and each distinct score is a threshold.
-The table is kept as blocks by score range, never cut inside a tie, and a block is counted only
-while it is read, so the whole table need never be in memory.
+`count` is the textbook step. The other functions give the same counts with less work, where a
+reader does not need every threshold.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import Array, nonzero, running_sum, to_array
-from .._inputs.samples import ABSENT, Dtypes, Samples
-from .._kernel import keys as _keys
-from .._kernel import runs as _runs
-from .._kernel import sort as _sort
-from .._kernel.pack import Run
-
-R = TypeVar("R")
-
-FEW_ROWS = 2048  # Up to here, a plain argsort on the host beats packing keys and sorting those.
+from .._backend.arrays import Array, namespace, nonzero
+from .._inputs.samples import Samples
+from .keys import labels_of, without_labels
+from .segments import Layout, Whole, running_totals, tie_edges
+from .sort import Run
 
 
 class Counts(NamedTuple):
-    """One block's running totals, from 0 and then at each of its thresholds, high to low."""
+    """Running totals: before the first threshold, and then at each one, from high to low."""
 
     tp: Array
     fp: Array
     thresholds: Callable[[], Array]  # decoded on demand, since an area has no use for them
+    points: Layout  # which curve each threshold belongs to; the totals start over in each
 
 
-def count(
-    scores: Array, labels: Array, weights: Array | None, decode: Callable[[Array], Array]
+def count(run: Run, layout: Layout, decode: Callable[[Array], Array]) -> Counts:
+    """The counts of sorted samples. `decode` turns keys into scores."""
+    scores, labels = without_labels(run.keys), labels_of(run.keys)
+    seen = tie_edges(scores, layout)  # rows at or above each threshold
+    points = layout.among(seen[:-1])
+    if run.weights is None:
+        tp = running_totals(labels, layout, seen, points)
+        fp = points.restart(seen - tp, layout.starts)
+    else:
+        of_positives = run.weights * labels
+        tp = running_totals(of_positives, layout, seen, points)
+        fp = running_totals(run.weights - of_positives, layout, seen, points)
+    return Counts(tp, fp, lambda: decode(scores.take(seen[:-1])), points)
+
+
+def positive_rows(keys: np.ndarray) -> np.ndarray:
+    return nonzero((keys.astype(np.uint8) & 1).view(bool))
+
+
+def count_at_positives(
+    keys: np.ndarray, layout: Layout, decode: Callable[[Array], Array]
 ) -> Counts:
-    """The counts of samples sorted from high scores to low. `decode` gives `scores` as floats."""
-    seen = _runs.tie_edges(scores)  # rows at or above each threshold
-    tp = running_sum(labels).take(seen)
-    fp = seen - tp
-    if weights is not None:  # From the first k rows of a class to the sum of their weights.
-        tp = running_sum(weights.take(nonzero(labels == 1))).take(tp)
-        fp = running_sum(weights.take(nonzero(labels == 0))).take(fp)
-    return Counts(tp, fp, lambda: decode(scores.take(seen[:-1])))
+    """The counts of unweighted keys at only those thresholds that a positive sample has."""
+    rows = positive_rows(keys)
+    positives, own_keys = layout.among(rows), keys.take(rows)
+    tp = tie_edges(own_keys, positives)
+    points, last = positives.among(tp[:-1]), tp[1:] - 1
+    # The positives of a tie come after its negatives, so the last of them ends the tie.
+    seen = np.zeros_like(tp)
+    np.add(rows.take(last), 1, out=seen[1:])
+    tp, seen = points.restart(tp, positives.starts), points.restart(seen, layout.starts)
+    return Counts(tp, seen - tp, lambda: decode(own_keys.take(last)), points)
 
 
-def count_run(run: Run, negative: bool) -> Counts:
-    scores, labels = _keys.without_labels(run.keys), _keys.labels_of(run.keys)
-    return count(scores, labels, run.weights, partial(_keys.scores_of, negative=negative))
+def count_without_waiting(samples: Samples) -> Counts:
+    """The counts of a few samples on an accelerator, with a point for each sample.
+
+    Leaving out the rows inside a tie would mean waiting to learn how many there are. They repeat
+    the point before instead, as absent samples do, which changes no area.
+    """
+    scores, order = samples.scores.sort(descending=True)
+    labels, whole = samples.labels.take(order), Whole(samples.rows)
+    ends_tie = torch.ones(samples.rows + 1, dtype=torch.bool, device=scores.device)
+    torch.ne(scores[1:], scores[:-1], out=ends_tie[1:-1])
+    weights = samples.weights.take(order) if samples.weighted else None
+
+    def totals(label: int) -> Array:
+        own = labels == label
+        return running_totals(own if weights is None else weights.where(own, 0), whole)
+
+    tp, fp = (torch.stack([totals(1), totals(0)]) * ends_tie).cummax(1).values
+    return Counts(tp, fp, lambda: scores, whole)
 
 
-def _count_few(samples: Samples) -> Counts:
-    scores, labels = -to_array(samples.scores), to_array(samples.labels)
-    order = scores.argsort()
-    if ABSENT in labels.tobytes():  # A tenth of the time of an array comparison.
-        order = order[labels.take(order) != ABSENT]
-    weights = to_array(samples.weights).take(order) if samples.weighted else None
-    # Unlike negation, subtracting from 0.0 never gives -0.0.
-    return count(scores.take(order), labels.take(order), weights, lambda negated: 0.0 - negated)
+class Block:
+    """Sorted samples that are counted at one time: a range of one curve, or several whole ones."""
+
+    def __init__(self, run: Run, layout: Layout, decode: Callable[[Array], Array]) -> None:
+        self.run, self.layout, self.decode = run, layout, decode
+        # Unweighted keys on the host, for which some readers have a shorter way.
+        self.plain_keys = run.keys if run.weights is None and namespace(run.keys) is np else None
+
+    def counts(self) -> Counts:
+        return count(self.run, self.layout, self.decode)
+
+    def counts_at_positives(self) -> Counts:
+        """Counts that have at least the thresholds at which `tp` rises."""
+        if self.plain_keys is None:
+            return self.counts()
+        return count_at_positives(self.plain_keys, self.layout, self.decode)
+
+    def totals(self) -> tuple[Any, Any]:
+        """The positives and negatives of a single curve's block, as `counts` ends with them."""
+        if self.plain_keys is None:
+            tp, fp, _, points = self.counts()
+            return points.last(tp), points.last(fp)
+        positives = int(np.count_nonzero(self.plain_keys.astype(np.uint8) & 1))
+        return positives, len(self.plain_keys) - positives
+
+    def shape(self) -> tuple[int, Any, Any]:
+        """The number of thresholds, and then the `totals`."""
+        if self.plain_keys is None:
+            tp, fp, _, points = self.counts()
+            return points.size, points.last(tp), points.last(fp)
+        scores = without_labels(self.plain_keys)
+        return 1 + int(np.count_nonzero(scores[1:] != scores[:-1])), *self.totals()
 
 
-class Table(NamedTuple):
-    """The counts of all samples, in blocks from high scores to low."""
+class Counted(Block):
+    """A block whose counts are at hand."""
 
-    blocks: list[Callable[[], Counts]]
-    dtypes: Dtypes
-    device: torch.device  # where results belong
-    threads: int = 1
-    grid: Tensor | None = None  # a binned table's thresholds; its last row is the totals
+    def __init__(self, counts: Counts) -> None:
+        self._counts, self.plain_keys = counts, None
 
-    def map(self, read: Callable[[Counts], R]) -> list[R]:
-        return _arrays.map_threads(lambda block: read(block()), self.blocks, self.threads)
-
-
-def _count_range(pieces: list[Run], negative: bool) -> Counts:
-    return count_run(_runs.merge(pieces), negative)
-
-
-def tabulate(samples: _sort.Sorted) -> Table:
-    device = _arrays.counting_device(samples.device)
-    blocks: list[Callable[[], Counts]] = [
-        partial(_count_range, pieces, negative)
-        for negative, runs in zip(_keys.SIDES, samples.sides, strict=True)
-        for pieces in _runs.blocks(runs, _arrays.block_size(device))
-    ]
-    return Table(blocks, samples.dtypes, samples.device, _arrays.thread_count(samples.rows, device))
-
-
-def table_of(chunks: Sequence[Samples], device: torch.device) -> Table:
-    dtypes = Dtypes.of(chunks)
-    if len(chunks) == 1 and chunks[0].rows <= FEW_ROWS and _arrays.on_host(device):
-        counts = _count_few(chunks[0])
-        return Table([lambda: counts], dtypes, device)
-    return tabulate(_sort.sort(chunks, dtypes, device))
+    def counts(self) -> Counts:
+        return self._counts

@@ -1,53 +1,36 @@
 """A score and its label in one integer, so that a value-only sort orders both.
 
-The magnitudes of floats rank as their bit patterns do. A key drops the sign bit to make room for
-the label in the lowest bit, so keys compare only within one *side*: the scores >= 0, or those < 0.
-Within a side, ascending keys are descending scores. Dropping the sign makes -0.0 tie with 0.0.
+Ascending keys are descending scores, and the label is the lowest bit. The magnitudes of floats rank
+as their bit patterns do, but a float with its sign leaves no bit for the label. A *codec* frees one
+by using what the scores have in common. All of them use integer arithmetic alone, so -0.0 ties with
+0.0, and denormals keep their order even where the CPU flushes them.
 """
 
-import torch
+from typing import Any
 
-from .._backend.arrays import Array, namespace
+from .._backend.arrays import Array, cast, greatest, least, namespace
 
-SIDES = (False, True)  # whether the scores are negative, from high scores to low
-
-
-def _sign_bit(array: Array) -> int:
-    return -(1 << (8 * array.itemsize - 1))
+WIDE_BITS = 33  # of a `Wide` or `Ranked` key, above which there is room for a segment's id
 
 
-def _flip(array: Array, negative: bool) -> int:
-    """The bits to invert for signed keys that rise with the magnitude, or fall with it."""
-    return _sign_bit(array) if negative else ~_sign_bit(array) - 1
-
-
-def key_dtype(score_dtype: torch.dtype | None) -> torch.dtype:
-    return torch.int64 if score_dtype == torch.float64 else torch.int32
-
-
-def pack(scores: Array, labels: Array) -> Array:
-    """The magnitudes of float32 or float64 scores, each above its label."""
+def bits_of(scores: Array) -> Array:
     xp = namespace(scores)
-    packed = scores.view(xp.int32 if scores.itemsize == 4 else xp.int64) << 1
-    packed |= labels
-    return packed
+    return scores.view(xp.int32 if scores.itemsize == 4 else xp.int64)
 
 
-def orient(packed: Array, negative: bool) -> Array:
-    """Turn what `pack` gave for one side into keys, in place."""
-    packed ^= _flip(packed, negative)
-    return packed
+def _floats_of(bits: Array) -> Array:
+    xp = namespace(bits)
+    return bits.view(xp.float32 if bits.itemsize == 4 else xp.float64)
 
 
-def scores_of(keys: Array, negative: bool) -> Array:
-    xp = namespace(keys)
-    bits = keys ^ _flip(keys, negative)
-    bits >>= 1
-    if negative:
-        bits |= _sign_bit(keys)
-    else:
-        bits &= ~_sign_bit(keys)
-    return bits.view(xp.float32 if keys.itemsize == 4 else xp.float64)
+def _top(array: Array) -> int:
+    """The greatest integer of the array's dtype: every bit but the sign."""
+    return (1 << (8 * array.itemsize - 1)) - 1
+
+
+def absent_key(keys: Array) -> int:
+    """The key of a sample that does not count. It sorts first, and no codec gives it to a score."""
+    return -_top(keys) - 1
 
 
 def labels_of(keys: Array) -> Array:
@@ -57,3 +40,131 @@ def labels_of(keys: Array) -> Array:
 def without_labels(keys: Array) -> Array:
     """Equal exactly where the scores are: each is the first key that its score can have."""
     return keys & ~1
+
+
+def _descending(bits: Array, magnitudes: Array) -> Array:
+    """Integers that fall as the scores rise, from `magnitudes`, whose memory they take."""
+    signs = bits >> (8 * bits.itemsize - 1)
+    magnitudes ^= signs
+    return namespace(bits).subtract(signs, magnitudes, out=magnitudes)
+
+
+def levels_of(bits: Array) -> Array:
+    """Integers of the scores' own width that fall as the scores rise."""
+    return _descending(bits, bits & _top(bits))
+
+
+def _scores_of(levels: Array, magnitudes: Array) -> Array:
+    magnitudes |= -levels & absent_key(levels)
+    return _floats_of(magnitudes)
+
+
+class Codec:
+    """Turns the bits of float32 or float64 scores into even keys, and keys back into scores."""
+
+    def fits(self, bits: Array) -> Any:
+        """Whether these scores all have keys. On an accelerator, the answer is a tensor."""
+        return True
+
+    def encode(self, bits: Array) -> Array:
+        raise NotImplementedError
+
+    def decode(self, keys: Array) -> Array:
+        raise NotImplementedError
+
+
+class NonNegative(Codec):
+    """For probabilities. The label takes the sign's bit."""
+
+    def fits(self, bits: Array) -> Any:
+        return least(bits) >= 0
+
+    def encode(self, bits: Array) -> Array:
+        keys = bits << 1
+        keys ^= _top(bits) - 1
+        return keys
+
+    def decode(self, keys: Array) -> Array:
+        bits = keys ^ _top(keys)
+        bits >>= 1
+        bits &= _top(keys)
+        return _floats_of(bits)
+
+
+class NonPositive(Codec):
+    """The same for log-probabilities."""
+
+    def fits(self, bits: Array) -> Any:
+        return greatest(bits) <= 0
+
+    def encode(self, bits: Array) -> Array:
+        keys = bits << 1
+        keys += absent_key(bits) + 2
+        return keys
+
+    def decode(self, keys: Array) -> Array:
+        magnitudes = (keys >> 1) + (_top(keys) >> 1)
+        return _scores_of(magnitudes, magnitudes)
+
+
+class Window(Codec):
+    """For logits. The label takes a bit of the exponent, which leaves half of the exponents.
+
+    In float32, those cover 0 and all magnitudes from 2**-64 to 2**64.
+    """
+
+    @staticmethod
+    def _bounds(array: Array) -> tuple[int, int]:
+        low = 63 << 23 if array.itemsize == 4 else 511 << 52
+        return low, low + (_top(array) >> 1)
+
+    def fits(self, bits: Array) -> Any:
+        low, high = self._bounds(bits)
+        magnitudes = bits & _top(bits)
+        none_too_large = greatest(magnitudes) <= high
+        magnitudes -= 1
+        magnitudes &= _top(bits)  # Zero has wrapped around, out of the way.
+        return none_too_large & (least(magnitudes) >= low)
+
+    def encode(self, bits: Array) -> Array:
+        low, high = self._bounds(bits)
+        magnitudes = bits & _top(bits)
+        namespace(bits).clip(magnitudes, low, high, out=magnitudes)
+        magnitudes -= low
+        keys = _descending(bits, magnitudes)
+        keys <<= 1
+        return keys
+
+    def decode(self, keys: Array) -> Array:
+        levels = keys >> 1
+        magnitudes = abs(levels)
+        magnitudes += (-magnitudes >> (8 * keys.itemsize - 1)) & self._bounds(keys)[0]
+        return _scores_of(levels, magnitudes)
+
+
+class Wide(Codec):
+    """For any float32, in 64-bit keys, which take twice as long to sort."""
+
+    def encode(self, bits: Array) -> Array:
+        keys = cast(levels_of(bits), namespace(bits).int64)
+        keys += keys
+        return keys
+
+    def decode(self, keys: Array) -> Array:
+        levels = cast(keys >> 1, namespace(keys).int32)
+        return _scores_of(levels, abs(levels))
+
+
+class Ranked(Codec):
+    """For any float64: a key is the score's place among `levels`, which takes a sort to find."""
+
+    def __init__(self, levels: Array) -> None:
+        self.levels = levels
+
+    def decode(self, keys: Array) -> Array:
+        levels = self.levels.take(keys >> 1)
+        return _scores_of(levels, abs(levels))
+
+
+WIDE = Wide()
+NARROW = (NonNegative(), Window(), NonPositive())  # whose keys are as wide as the scores

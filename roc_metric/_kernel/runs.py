@@ -2,28 +2,25 @@
 
 from itertools import pairwise
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import Array, namespace, nonzero
-from .._kernel import keys as _keys
-from .._kernel.pack import Run
-from .._kernel.sort import sort_runs
+from .._backend import arrays
+from .._backend.arrays import Array, cast, namespace
+from .._backend.sums import sum_dtype
+from .keys import absent_key, without_labels
+from .segments import Segments, Whole, tie_edges
+from .sort import Run, sort
 
 
-def tie_edges(values: Array) -> Array:
-    """Where each run of equal values starts, and where the last one stops."""
-    xp = namespace(values)
-    is_edge = xp.empty(len(values) + 1, dtype=xp.bool, device=values.device)
-    is_edge[0] = is_edge[-1] = True
-    xp.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
-    return nonzero(is_edge)
+def without_absent(run: Run) -> Run:
+    """A sorted run without the absent samples at its start."""
+    return run.slice(_places(run.keys, [absent_key(run.keys) + 1])[0], len(run.keys))
 
 
 def condense(run: Run) -> Run:
     """The same samples in one row per distinct score and label."""
-    edges = tie_edges(run.keys)
-    if run.weights is None:
-        return Run(run.keys.take(edges[:-1]), edges[1:] - edges[:-1])
-    return Run(run.keys.take(edges[:-1]), _arrays.segment_sums(run.weights, edges))
+    edges = tie_edges(run.keys, Whole(len(run.keys)))
+    repeats = Segments(edges, len(run.keys))
+    weights = repeats.sizes if run.weights is None else repeats.sum(run.weights)
+    return Run(run.keys.take(repeats.starts), weights)
 
 
 def merge(pieces: list[Run]) -> Run:
@@ -32,24 +29,30 @@ def merge(pieces: list[Run]) -> Run:
         return pieces[0]
     xp = namespace(pieces[0].keys)
     keys, weights = zip(*map(condense, pieces), strict=True)
-    return sort_runs([Run(xp.concatenate(keys), xp.concatenate(weights))])[0]
+    return sort(Run(xp.concatenate(keys), xp.concatenate(weights)))
 
 
-def cut(runs: list[Run], edges: list[int], longest_tie: int) -> list[list[Run]]:
-    """The runs' pieces before the first edge, and from each edge on. Edges are ascending keys.
+def _places(keys: Array, values: list[int]) -> list[int]:
+    """How many of the sorted keys are below each value."""
+    wanted = cast(arrays.upload(values, keys), keys.dtype)
+    return namespace(keys).searchsorted(keys, wanted).tolist()
+
+
+def _cut(runs: list[Run], edges: list[int], longest_tie: int) -> list[list[Run]]:
+    """The runs' pieces before the first edge, and from each edge on. Edges are ascending even keys.
 
     No tie is split. A tie of more than `longest_tie` rows at an edge comes back as its counts,
     so it swells no range.
     """
     ranges: list[list[Run]] = [[] for _ in range(len(edges) + 1)]
     for run in runs:
-        keys, xp = run.keys, namespace(run.keys)
-        first = _keys.without_labels(xp.asarray(edges, dtype=keys.dtype, device=keys.device))
-        starts = [0, *xp.searchsorted(keys, first).tolist(), len(keys)]
-        turns = [0, *xp.searchsorted(keys, first | 1).tolist()]
-        stops = [0, *xp.searchsorted(keys, first | 1, side="right").tolist()]
-        for i, (start, stop) in enumerate(pairwise(starts)):
-            if start < stop and stops[i] - start > longest_tie:
+        last = -absent_key(run.keys) - 1
+        places = _places(run.keys, [min(edge + i, last) for edge in edges for i in range(3)])
+        starts, turns, stops = ([0, *places[i::3]] for i in range(3))
+        if edges[-1] + 2 > last:
+            stops[-1] = len(run.keys)
+        for i, (start, stop) in enumerate(pairwise([*starts, len(run.keys)])):
+            if stops[i] - start > longest_tie:
                 classes = run.slice(start, turns[i]), run.slice(turns[i], stops[i])
                 ranges[i] += [_one_row(tie) for tie in classes if len(tie.keys)]
                 start = stops[i]
@@ -63,13 +66,14 @@ def _one_row(equal: Run) -> Run:
     xp = namespace(keys)
     if weights is None:
         return Run(keys[:1], xp.full((1,), len(keys), dtype=xp.int64, device=keys.device))
-    return Run(keys[:1], weights.sum(dtype=_arrays.sum_dtype(weights)).reshape(1))
+    return Run(keys[:1], weights.sum(dtype=sum_dtype(weights)).reshape(1))
 
 
 def blocks(runs: list[Run], size: int, longest_tie: int | None = None) -> list[list[Run]]:
     """The runs' pieces in score ranges of about `size` rows."""
-    edges = [run.keys[size::size].tolist() for run in runs if len(run.keys) > size]
+    runs = [run for run in runs if len(run.keys)]
+    edges = [without_labels(run.keys[size::size]).tolist() for run in runs if len(run.keys) > size]
     if not edges:
         return [runs] if runs else []
-    ranges = cut(runs, sorted(set().union(*edges)), longest_tie or 2 * size)
+    ranges = _cut(runs, sorted(set().union(*edges)), longest_tie or 2 * size)
     return [pieces for pieces in ranges if pieces]

@@ -1,34 +1,35 @@
-"""From samples to sorted runs of keys. This is where the time goes."""
+"""Sorting keys, with their weights if they have any. This is where the time goes."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import map_threads, nonzero
-from .._inputs.samples import Dtypes, Samples
-from .._kernel import keys as _keys
-from .._kernel.pack import Run, count_patterns, has_few_patterns, pack
+from .._backend import arrays
+from .._backend.arrays import CPU, Array, greatest, least, namespace, nonzero
+from .._backend.sums import running_sum
+from .._backend.threads import map_threads, thread_count
 
 MAX_DEVICE_SORT = 2**31 - 1  # CUDA's radix sort indexes with int32.
 
 
-class Sorted(NamedTuple):
-    """Non-empty sorted runs for each of `_keys.SIDES`."""
+class Run(NamedTuple):
+    """Keys, with their weights unless those are all 1."""
 
-    sides: tuple[list[Run], list[Run]]
-    dtypes: Dtypes
-    device: torch.device  # of the samples; the runs are on its `counting_device`
+    keys: Array
+    weights: Array | None = None
 
-    @property
-    def rows(self) -> int:
-        return sum(len(run.keys) for runs in self.sides for run in runs)
+    def slice(self, start: int, stop: int) -> "Run":
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Run(self.keys[start:stop], weights)
+
+    def take(self, rows: Array) -> "Run":
+        return Run(self.keys.take(rows), None if self.weights is None else self.weights.take(rows))
 
 
 def too_large(rows: int, device: torch.device) -> bool:
-    return rows > MAX_DEVICE_SORT and not _arrays.on_host(_arrays.counting_device(device))
+    return rows > MAX_DEVICE_SORT and not arrays.on_host(arrays.counting_device(device))
 
 
 def check_size(rows: int, device: torch.device) -> None:
@@ -39,50 +40,66 @@ def check_size(rows: int, device: torch.device) -> None:
         )
 
 
-def sort(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device) -> Sorted:
-    """Sort the samples that are present, from high scores to low."""
-    if not _arrays.on_host(device):
-        check_size(sum(chunk.rows for chunk in chunks), device)
-        chunks = [chunk.to(_arrays.counting_device(device)) for chunk in chunks]
-    plain: list[Samples] = []
-    weighted: list[Samples] = []
-    for chunk in chunks:
-        (weighted if chunk.weighted else plain).append(chunk)
-    if plain and has_few_patterns(plain, dtypes):
-        plain, weighted = [], [*weighted, count_patterns(plain)]
-
-    sides: tuple[list[Run], list[Run]] = ([], [])
-    for group in filter(None, (plain, weighted)):
-        packed = pack(group, dtypes)
-        for negative, run in zip(packed, sort_runs(list(packed.values())), strict=True):
-            sides[negative].append(run)
-    return Sorted(sides, dtypes, device)
+def sort(run: Run) -> Run:
+    """The run in the order of its keys, whose memory may be reused."""
+    keys, weights = run
+    if isinstance(keys, Tensor):
+        return (
+            Run(_sort_on_device(keys)) if weights is None else run.take(keys.argsort(stable=True))
+        )
+    if weights is None:
+        _sort_in_place(keys)
+        return run
+    if len(keys) <= arrays.HOST_BLOCK // 32:
+        return run.take(keys.argsort())
+    if keys.itemsize == weights.itemsize == 4:
+        return _sort_riding(keys, weights)
+    return _sort_by_position(keys, weights)
 
 
-def sort_runs(runs: list[Run]) -> list[Run]:
-    """Sort each run by key. The keys' memory may be reused."""
-    if runs and not isinstance(runs[0].keys, np.ndarray):
-        return [_sort_on_device(run) for run in runs]
-    _sort_in_place([keys for keys, weights in runs if weights is None])
-    return [Run(k) if weights is None else _sort_with_weights(k, weights) for k, weights in runs]
+def sort_each(run: Run) -> Run:
+    """Sort each row of 2-d keys, and put the rows end to end."""
+    keys, weights = run
+    if isinstance(keys, Tensor):
+        keys, order = keys.sort(dim=1, stable=True)
+        return Run(keys.ravel(), None if weights is None else weights.gather(1, order).ravel())
+    if weights is None:
+        keys.sort(axis=1)
+        return Run(keys.ravel())
+    order = keys.argsort(axis=1)
+    order += np.arange(len(keys))[:, None] * keys.shape[1]
+    return Run(keys.ravel(), weights.ravel()).take(order.ravel())
 
 
-def _sort_on_device(run: Run) -> Run:
-    if run.weights is None:  # Unlike `torch.sort`, this moves no indices along with the keys.
-        return Run(*torch.unique(run.keys, return_counts=True))
-    keys, order = run.keys.sort()
-    return Run(keys, run.weights[order])
+def dense_ranks(values: Array) -> tuple[Array, Array]:
+    """The distinct int64 values in ascending order, and each value's place among them."""
+    if isinstance(values, Tensor) or len(values) <= arrays.HOST_BLOCK:
+        return namespace(values).unique(values, return_inverse=True)
+    ordered, positions = _sort_by_position(values, None)
+    is_new = ordered[1:] != ordered[:-1]
+    ranks = np.empty_like(values)
+    ranks[positions] = running_sum(is_new)
+    return ordered.take(nonzero(np.append(True, is_new))), ranks
 
 
-def _sort_in_place(arrays: list[np.ndarray]) -> None:
+def _sort_on_device(keys: Tensor) -> Tensor:
+    """`torch.sort` moves 64-bit indices along with the keys. `torch.unique` sorts keys alone."""
+    distinct, counts = torch.unique(keys, return_counts=True)
+    # Put each step from key to key where the new key starts, and sum the steps.
+    keys.zero_()[:1] = distinct[:1]
+    return keys.scatter_(0, counts.cumsum_(0)[:-1], distinct.diff()).cumsum_(0)
+
+
+def _sort_in_place(keys: np.ndarray) -> None:
     """NumPy's vectorised sort, on parts that are first partitioned to one per thread."""
-    threads = _arrays.thread_count(sum(map(len, arrays)), _arrays.CPU)
-    if threads > 1:
-        jobs = [(array, _arrays.thread_count(len(array), _arrays.CPU)) for array in arrays]
-        while any(share > 1 for _, share in jobs):
-            jobs = [job for halves in map_threads(_halve, jobs, threads) for job in halves]
-        arrays = sorted((part for part, _ in jobs), key=len, reverse=True)
-    map_threads(np.ndarray.sort, arrays, threads)
+    threads = thread_count(len(keys), CPU)
+    if threads == 1:
+        keys.sort()
+        return
+    jobs = [(keys, threads)]
+    while any(share > 1 for _, share in jobs):
+        jobs = [job for halves in map_threads(_halve, jobs, threads) for job in halves]
+    map_threads(np.ndarray.sort, sorted((part for part, _ in jobs), key=len)[::-1], threads)
 
 
 def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
@@ -97,47 +114,68 @@ def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
     return [(array[:cut], threads // 2), (array[cut:], threads - threads // 2)]
 
 
-def _sort_with_weights(keys: np.ndarray, weights: np.ndarray) -> Run:
-    """Sort 64-bit values that carry a tag below the key: several times `argsort`'s pace.
+def _blocks(rows: int) -> tuple[list[slice], int]:
+    """Slices that cover `rows`, and the threads to use on them."""
+    size = arrays.HOST_BLOCK
+    return [slice(i, min(i + size, rows)) for i in range(0, rows, size)], thread_count(rows, CPU)
 
-    The tag is the weight itself where that fits, or else the row to fetch it from.
+
+def _sort_riding(keys: np.ndarray, weights: np.ndarray) -> Run:
+    """Sort 64-bit values with a 32-bit weight below the key: several times `argsort`'s pace."""
+    tagged, ordered = np.empty(len(keys), np.int64), np.empty_like(weights)
+
+    def tag(block: slice) -> None:
+        np.left_shift(keys[block], 32, out=tagged[block], dtype=np.int64)
+        tagged[block] |= weights[block].view(np.uint32)
+
+    def untag(block: slice) -> None:
+        keys[block] = tagged[block] >> 32
+        ordered[block].view(np.uint32)[:] = tagged[block]
+
+    map_threads(tag, *_blocks(len(keys)))
+    _sort_in_place(tagged)
+    map_threads(untag, *_blocks(len(keys)))
+    return Run(keys, ordered)
+
+
+def _sort_by_position(keys: np.ndarray, weights: np.ndarray | None) -> Run:
+    """The same with the row's position below the key. Without weights, it gives those positions.
+
+    Where key and position do not fit in 64 bits, the key gives up its lowest bits but the label.
     """
-    size = _arrays.HOST_BLOCK
-    if len(keys) <= size // 32:
-        order = keys.argsort()
-        return Run(keys.take(order), weights.take(order))
-    riding = keys.itemsize == weights.itemsize == 4
-    bits = 32 if riding else len(keys).bit_length()
-    roomy = keys.itemsize == 4 and bits <= 32
-    tagged = np.empty(len(keys), np.int64)
-    sorted_keys, sorted_weights = keys if roomy else np.empty_like(keys), np.empty_like(weights)
+    bits, lowest = len(keys).bit_length(), least(keys) & ~1
+    dropped = max((greatest(keys) - lowest).bit_length() + bits - 64, 0)
+    tagged = np.empty(len(keys), np.uint64)
+    ordered = Run(np.empty_like(keys), np.empty_like(keys if weights is None else weights))
 
-    def tag(start: int) -> None:
-        block = slice(start, start + size)
-        high = keys[block].astype(np.int64)
-        if not roomy:  # Give up the lowest bits of the score, but keep the label.
-            high = _keys.without_labels(high << (64 - 8 * keys.itemsize) >> bits) | (high & 1)
+    def tag(block: slice) -> None:
+        high = np.subtract(keys[block], lowest, dtype=np.int64).view(np.uint64)
+        if dropped:
+            high = (high >> (dropped + 1) << 1) | (high & 1)
         high <<= bits
-        low = weights[block].view(np.uint32) if riding else np.arange(start, start + len(high))
-        np.bitwise_or(high, low, out=tagged[block])
+        np.bitwise_or(high, np.arange(block.start, block.stop, dtype=np.uint64), out=tagged[block])
 
-    def gather(start: int) -> None:
-        block = slice(start, start + size)
-        low = tagged[block] & ((1 << bits) - 1)
-        sorted_keys[block] = tagged[block] >> bits if roomy else keys.take(low)
-        sorted_weights[block] = (
-            low.astype(np.uint32).view(weights.dtype) if riding else weights.take(low)
-        )
+    def untag(block: slice) -> None:
+        rows = (tagged[block] & ((1 << bits) - 1)).view(np.int64)
+        if dropped:
+            ordered.keys[block] = keys.take(rows)
+        else:
+            ordered.keys[block] = (tagged[block] >> bits).view(np.int64) + lowest
+        ordered.weights[block] = rows if weights is None else weights.take(rows)  # type: ignore[index]
 
-    starts, threads = range(0, len(keys), size), _arrays.thread_count(len(keys), _arrays.CPU)
-    map_threads(tag, starts, threads)
-    _sort_in_place([tagged])
-    map_threads(gather, starts, threads)
-    if not roomy and (sorted_keys[1:] < sorted_keys[:-1]).any():
-        # Only neighbours that differ in just the bits given up can be out of order.
-        tagged >>= bits + 1
-        alike = tagged[1:] == tagged[:-1]
-        rows = nonzero(np.append(alike, False) | np.append(False, alike))
-        order = rows[sorted_keys[rows].argsort()]
-        sorted_keys[rows], sorted_weights[rows] = sorted_keys[order], sorted_weights[order]
-    return Run(sorted_keys, sorted_weights)
+    map_threads(tag, *_blocks(len(keys)))
+    _sort_in_place(tagged)
+    map_threads(untag, *_blocks(len(keys)))
+    if dropped:
+        _mend(ordered, tagged, bits + 1)
+    return ordered
+
+
+def _mend(run: Run, tagged: np.ndarray, bits: int) -> None:
+    """Order the keys that the sort of `tagged` could not, as they are alike above `bits` there."""
+    low = np.uint64((1 << bits) - 1)
+    stretches = np.unique(tagged.take(nonzero(run.keys[1:] < run.keys[:-1])) & ~low)
+    starts = tagged.searchsorted(stretches)
+    sizes = tagged.searchsorted(stretches | low, side="right") - starts
+    rows = np.arange(sizes.sum()) + (starts - running_sum(sizes)[:-1]).repeat(sizes)
+    run.keys[rows], run.weights[rows] = run.take(rows[run.keys[rows].argsort()])  # type: ignore[index]

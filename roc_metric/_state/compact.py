@@ -7,46 +7,45 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import to_tensor
-from .._inputs.samples import ABSENT, Dtypes, Samples, concatenate
-from .._kernel import keys as _keys
-from .._kernel import runs as _runs
-from .._kernel import sort as _sort
+from .._backend import arrays
+from .._inputs.samples import ABSENT, Dtypes, Samples, alike, concatenate
+from .._kernel import runs, sort
+from .._kernel.ordering import sort_samples
 
 FAN_IN = 16  # chunks of one size class that are joined at a time
-LARGE_CHUNK = 1 << 24  # Joining chunks of this many rows would cost more memory than it is worth.
+LARGE_CHUNK = 1 << 24  # Joining chunks of this many scores would cost more memory than it is worth.
 
 
 def nbytes(chunks: Sequence[Samples]) -> int:
-    total = 0
-    for scores, labels, weights in chunks:
-        total += scores.nbytes + labels.nbytes + weights.nbytes
-    return total
+    return sum([column.nbytes for chunk in chunks for column in chunk])
 
 
 def join_small(chunks: Sequence[Samples]) -> list[Samples]:
     """Join chunks of like dtype and size, so that each sample is copied only a few times."""
-    groups = defaultdict(list)
+    by_size = defaultdict(list)
     for chunk in chunks:
-        scores, _, weights = chunk
-        size_class = (scores.numel().bit_length() - 1) // 4
-        groups[scores.dtype, weights.numel() and weights.dtype, size_class].append(chunk)
+        by_size[(chunk.scores.numel().bit_length() - 1) // 4].append(chunk)
     joined = []
-    for group in groups.values():
-        worth_it = len(group) >= FAN_IN and group[0].rows < LARGE_CHUNK
-        joined += [concatenate(group)] if worth_it else group
+    for sized in by_size.values():
+        for group in alike(sized) if len(sized) >= FAN_IN else [sized]:
+            worth_it = len(group) >= FAN_IN and group[0].scores.numel() < LARGE_CHUNK
+            joined += [concatenate(group)] if worth_it else group
     return joined
 
 
 def fold_repeats(chunks: Sequence[Samples]) -> Sequence[Samples]:
-    """One row per distinct score and label, with its count, if that saves enough memory."""
+    """One row per distinct score and label, with its count, if that saves enough memory.
+
+    Otherwise, and for samples with columns or groups, this gives `chunks` itself.
+    """
+    if not chunks or chunks[0].scores.ndim > 1 or chunks[0].grouped:
+        return chunks
     device, dtypes = chunks[0].scores.device, Dtypes.of(chunks)
     rows, budget = sum(chunk.rows for chunk in chunks), nbytes(chunks)
-    lacks_float64 = _arrays.widest_float(device) != torch.float64
+    lacks_float64 = arrays.widest_float(device) != torch.float64
     if (
         device.type == "meta"
-        or _sort.too_large(rows, device)
+        or sort.too_large(rows, device)
         or (lacks_float64 and dtypes.weights.is_floating_point)
     ):
         return chunks
@@ -55,21 +54,15 @@ def fold_repeats(chunks: Sequence[Samples]) -> Sequence[Samples]:
     if _estimate_distinct(chunks, rows) * row_bytes > budget / 2:
         return chunks
 
-    samples = _sort.sort(chunks, dtypes, device)
+    ordered = sort_samples(chunks, dtypes, device)
     folded, size = [], 0
-    for negative, runs in zip(_keys.SIDES, samples.sides, strict=True):
-        for pieces in _runs.blocks(runs, _arrays.block_size(device)):
-            keys, weights = _runs.condense(_runs.merge(pieces))
-            size += len(keys) * row_bytes
-            if size > budget * 3 / 4:  # The estimate was too hopeful.
-                return chunks
-            folded.append(
-                Samples(
-                    to_tensor(_keys.scores_of(keys, negative)).to(device, dtypes.scores),
-                    to_tensor(_keys.labels_of(keys)).to(device, torch.uint8),
-                    to_tensor(weights).to(device, dtypes.weights),
-                )
-            )
+    for pieces in runs.blocks(ordered.runs, arrays.block_size(arrays.counting_device(device))):
+        distinct = runs.condense(runs.merge(pieces))
+        size += len(distinct.keys) * row_bytes
+        if size > budget * 3 / 4:  # The estimate was too hopeful.
+            return chunks
+        samples = ordered.samples(distinct)
+        folded.append(samples._replace(weights=samples.weights.to(dtypes.weights)).to(device))
     return [concatenate(folded)] if folded else []
 
 
@@ -83,12 +76,10 @@ def _estimate_distinct(chunks: Sequence[Samples], rows: int) -> float:
     drawn = []
     for chunk in chunks:
         count = math.ceil(16 * chunk.rows / math.sqrt(rows))
-        index = torch.from_numpy(random.integers(chunk.rows, size=count)).to(chunk.scores.device)
-        drawn.append((chunk.scores[index], chunk.labels[index]))
-    scores, labels = (
-        np.concatenate([part.cpu().double().numpy() for part in column])
-        for column in zip(*drawn, strict=True)
-    )
+        index = arrays.upload(random.integers(chunk.rows, size=count), chunk.scores)
+        pair = (column.index_select(0, index) for column in chunk[:2])
+        drawn.append(torch.stack([c.to(arrays.widest_float(c.device)) for c in pair]))
+    scores, labels = torch.cat(drawn, 1).cpu().numpy()
     times = np.concatenate(
         [np.unique(scores[labels == label], return_counts=True)[1] for label in range(ABSENT)]
     )

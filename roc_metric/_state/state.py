@@ -1,188 +1,321 @@
 """What a metric has seen, as an immutable value.
 
 Merging is associative and commutative in its effect on results, and the empty state is its
-identity. Nothing is ever changed in place, so states can be shared between metrics, survive any
-error, and hold inference tensors.
+identity. No tensor is ever changed, so states can be shared between metrics, survive any error, and
+hold inference tensors.
+
+Small batches are only copied at first. They are *pending* until some dozens have come, and are then
+joined, and on an accelerator checked, in one go.
 """
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from .._backend import arrays as _arrays
-from .._inputs import batch as _inputs
-from .._inputs.batch import Batch, Fault
-from .._inputs.samples import ABSENT, Samples
-from .._kernel import bins as _bins
-from .._kernel import counts as _counts
-from .._kernel.bins import Bins
-from .._kernel.counts import Table
+from .._backend import arrays
+from .._backend.arrays import Array
+from .._inputs import checks, facts, flags
+from .._inputs.batch import Batch
+from .._inputs.checks import Rows
+from .._inputs.samples import Samples, alike, concatenate, nothing
 from .._options import Options
-from .._state import compact as _compact
 
-MIN_FOLD_BYTES = 16 << 20
 MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is rounded just once.
+MAX_PENDING = 64  # batches
+MAX_PENDING_SCORES = 1 << 18  # A batch of more than an eighth of this is never pending.
+
+
+class Loaded(NamedTuple):
+    """Chunks from a checkpoint. They stay apart, so that they count once if all ranks load them."""
+
+    origin: int  # equal wherever the same checkpoint was loaded
+    chunks: Sequence[Any]
 
 
 class State:
-    """Chunks of three tensors each, and the flags of faults that no one has been told of yet."""
+    """Chunks of tensors, and the `flags` of their samples. A subclass says what a chunk is."""
 
-    names: ClassVar[tuple[str, ...]]  # of the `columns`
     chunk_type: ClassVar[Any]
+    chunk_names: ClassVar[tuple[str, ...]]
+    _keeps_samples: ClassVar[bool]
 
-    def __init__(
-        self, options: Options, chunks: Sequence[Any] = (), faults: Sequence[Tensor] = ()
-    ) -> None:
+    device: torch.device | None = None  # None while the state is empty
+    flags = 0
+    grouped: bool | None = None  # whether the samples have group ids
+    shared = False  # whether several metrics hold this state, and so want to share its sort
+    _unread: Tensor | None = None  # more flags, which are still on the accelerator
+    _chunks: Sequence[Any] = ()
+    _loaded: tuple[Loaded, ...] = ()
+    _pending: tuple[Samples | Rows, ...] = ()
+    _pending_scores = 0
+    _kept: Any = None
+
+    def __init__(self, options: Options) -> None:
         self.options = options
-        self.chunks = chunks
-        self.faults = faults  # no tensor, or one with a flag per `Fault`
-        self.device = chunks[0][0].device if chunks else faults[0].device if faults else None
 
-    def columns(self) -> tuple[Sequence[Tensor], ...]:
-        """The state as torchmetrics holds it: the three columns, then the faults."""
-        first, second, third = zip(*self.chunks) if self.chunks else ((), (), ())  # noqa: B905
-        return first, second, third, self.faults
+    def _with(self, **changes: Any) -> Self:
+        state = object.__new__(type(self))
+        state.__dict__ = {**self.__dict__, **changes, "_kept": None, "shared": False}
+        return state
 
-    def with_columns(self, columns: Sequence[Sequence[Tensor]]) -> Self:
-        chunks = [self.chunk_type(*chunk) for chunk in zip(*columns[:3], strict=True)]
-        return type(self)(self.options, chunks, list(columns[3]))
+    def _become(self, same: "State") -> None:
+        """Take on another form of the same samples, in one step that cannot be interrupted."""
+        self.__dict__.update(same.__dict__, shared=self.shared)
+
+    def add(self, batch: Batch, at_once: bool = False) -> Self:
+        """With the batch's samples too, on its device. It shares no memory with the batch.
+
+        `at_once` says that the result will be read next, so that there is no point in putting off.
+        """
+        scores = batch.preds.numel()
+        if not scores:
+            return self
+        device, options = batch.preds.device, self.options
+        state = self if self.device == device else self.to(device)._with(device=device)
+        grouped = state._check_grouped(batch.groups is not None)
+        rows = checks.flatten(batch, options)
+        axis = facts.pair_axis(batch.target.shape, options)
+        known = state.flags | batch.facts | (flags.UNPAIRED if axis is None else 0)
+        put_off = not at_once and axis is None and scores <= MAX_PENDING_SCORES // 8
+
+        item: Samples | Rows
+        if rows.preds.is_cpu:
+            samples, some_absent = checks.read(rows, options)
+            if axis is not None:
+                known |= facts.of_pairs(samples.labels, batch.target.shape, axis)
+            if some_absent and options.task != "multilabel":
+                item = samples.present()
+            else:
+                item = _own(samples) if put_off or self._keeps_samples else samples
+            if not put_off or not item.rows:
+                return state._with(flags=known, grouped=grouped)._absorb(item)
+        elif put_off:
+            item = Rows(*(_copy(column.contiguous()) for column in rows))
+        else:
+            samples, faults = checks.read_without_waiting(rows, options)
+            state = state._with(flags=known, grouped=grouped)._note(faults)
+            if axis is not None:
+                state = state._note(facts.of_pairs(samples.labels, batch.target.shape, axis))
+            return state._absorb(_own(samples) if self._keeps_samples else samples)
+
+        pending, scores = (*state._pending, item), state._pending_scores + scores
+        state = state._with(flags=known, grouped=grouped, _pending=pending, _pending_scores=scores)
+        if len(pending) >= MAX_PENDING or scores >= MAX_PENDING_SCORES:
+            state._settle()
+        return state
+
+    def of_borrowed(self, batch: Batch) -> Self:
+        """For one use, the state of this batch alone, which may share its memory.
+
+        A bad value raises at once, on any device.
+        """
+        options = self.options
+        samples, some_absent = checks.read(checks.flatten(batch, options), options)
+        state = self._with(device=samples.scores.device, flags=batch.facts | flags.UNPAIRED)
+        if (axis := facts.pair_axis(batch.target.shape, options)) is not None:
+            state.flags = batch.facts
+            state = state._note(facts.of_pairs(samples.labels, batch.target.shape, axis))
+        if some_absent and samples.scores.is_cpu and options.task != "multilabel":
+            samples = samples.present()
+        state.grouped = batch.groups is not None
+        return state._borrow(samples)
+
+    def _check_grouped(self, grouped: bool | None) -> bool | None:
+        if self.grouped is None or grouped is None or self.grouped == grouped:
+            return self.grouped if grouped is None else grouped
+        raise ValueError(
+            "Some samples came with groups and others without. Pass groups in every update, or in "
+            "none."
+        )
+
+    def _note(self, found: Array | None) -> Self:
+        """With more flags, which are an int or a 0-d tensor."""
+        if found is None:
+            return self
+        if not isinstance(found, Tensor):
+            return self._with(flags=self.flags | found)
+        return self._with(_unread=found if self._unread is None else self._unread | found)
+
+    def _settle(self) -> None:
+        """Turn the pending batches into chunks."""
+        state = self._with()
+        if not (pending := state._pending):
+            return
+        state._pending, state._pending_scores = (), 0
+        for batches in alike(pending):
+            joined = batches[0] if len(batches) == 1 else concatenate(batches)
+            if isinstance(joined, Rows):
+                sizes = [len(batch[0]) for batch in batches]
+                joined, faults = checks.read_without_waiting(joined, self.options, sizes)
+                state = state._note(faults)
+            state = state._absorb(joined)
+        self._become(state)
+
+    def settled(self) -> Self:
+        if self._pending:
+            self._settle()
+        return self
+
+    @property
+    def chunks(self) -> Sequence[Any]:
+        own = self.settled()._chunks
+        return [*(c for part in self._loaded for c in part.chunks), *own] if self._loaded else own
+
+    @property
+    def own_chunks(self) -> Sequence[Any]:
+        """Those that came from updates, and not from a checkpoint."""
+        return self.settled()._chunks
+
+    @property
+    def origins(self) -> list[int]:
+        return [part.origin for part in self._loaded]
+
+    def without_origins(self, origins: set[int]) -> Self:
+        if origins.isdisjoint(self.origins):
+            return self
+        return self._with(_loaded=tuple(p for p in self._loaded if p.origin not in origins))
+
+    def as_loaded(self, origin: int) -> Self:
+        """The same samples, with those that have no origin yet marked as from `origin`."""
+        if not self.own_chunks:
+            return self
+        state = self._replace_chunks(())
+        state._loaded = (*self._loaded, Loaded(origin, self._chunks))
+        return state
+
+    def read_flags(self) -> int:
+        """All flags. This waits for an accelerator, once."""
+        if self.settled()._unread is not None:
+            self.__dict__.update(flags=self.flags | int(self._unread), _unread=None)  # type: ignore[arg-type]
+        return self.flags
 
     def without_faults(self) -> Self:
-        return type(self)(self.options, self.chunks) if self.faults else self
+        return self._with(flags=self.read_flags() & ~flags.FAULTS)
 
-    def fault_messages(self) -> list[str]:
-        flags = self.faults[0].tolist() if self.faults else [False] * len(Fault)
-        return [fault.message() for fault, found in zip(Fault, flags, strict=True) if found]
+    def with_flags_of(self, other: "State") -> Self:
+        return self._with(flags=self.flags | other.settled().flags)._note(other._unread)
 
     def to(self, device: torch.device) -> Self:
         if self.device in (None, device):
             return self
-        return self.with_columns([[_arrays.move(t, device) for t in c] for c in self.columns()])
+        home = self._home(device)
 
-    def of_batch(self, batch: Batch) -> Self:
-        """The state of this batch alone. It shares no memory with the batch."""
-        if not batch.target.numel():
-            return type(self)(self.options)
-        if _arrays.on_host(batch.target.device):
-            return type(self)(self.options, self._chunks_of(_inputs.read(batch, self.options)))
-        samples, flags = _inputs.read_without_waiting(batch, self.options)
-        return type(self)(self.options, self._chunks_of(samples), () if flags is None else [flags])
+        def move(chunks: Sequence[Any]) -> list[Any]:
+            return [self.chunk_type(*(arrays.move(t, home) for t in chunk)) for chunk in chunks]
+
+        state = self._replace_chunks(move(self.own_chunks))
+        state.device = device
+        state._loaded = tuple(Loaded(part.origin, move(part.chunks)) for part in self._loaded)
+        state._unread = None if self._unread is None else self._unread.to(device)
+        return state
 
     def merge(self, other: Self) -> Self:
         """Both states' samples, on the device of `other`."""
         if other.device is None:
             return self
-        own = self if self.device == other.device else self.to(other.device)
-        if own.faults and other.faults:
-            return own._with(other.chunks, [own.faults[0] | other.faults[0]])
-        return own._with(other.chunks, own.faults or other.faults)
+        if self.device is None:
+            return other
+        state = self.to(other.device).with_flags_of(other)
+        state.grouped, state._loaded = (
+            self._check_grouped(other.grouped),
+            state._loaded + other._loaded,
+        )
+        return state._extend(other.own_chunks)
+
+    def of_chunks(self, chunks: Sequence[Any], known: int, device: torch.device) -> Self:
+        """A state like this one, but of these chunks and flags."""
+        state = type(self)(self.options)._with(device=device, flags=known)._extend(chunks)
+        state.grouped = state._have_groups(chunks)
+        return state
 
     def check_size(self) -> None:
         """Refuse more samples than can be counted exactly. Only merging states gets there."""
-        if self._counted() > MAX_SAMPLES:
+        if (size := self.size()) > MAX_SAMPLES:
             raise ValueError(
-                f"A state holds at most 2**53 samples, but this one would hold {self._counted()}. "
-                "Check that no state is merged more than once."
+                f"A state holds at most 2**53 samples, but this one would hold {size}. Check that "
+                "no state is merged more than once."
             )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return *self.chunk_names, "faults", "origins"
+
+    def column(self, name: str) -> list[Tensor]:
+        """One of the lists of tensors in which torchmetrics sees the state."""
+        if name == "origins":
+            parts = [(part.origin, len(part.chunks)) for part in self._loaded]
+            return [torch.tensor(parts, device=arrays.CPU)] if parts else []
+        if name != "faults":
+            i = self.chunk_names.index(name)
+            return [chunk[i] for chunk in self.chunks]
+        if self.settled()._unread is not None:
+            return [self._unread.long() | self.flags]  # type: ignore[union-attr]
+        if self.flags in (0, flags.UNPAIRED):
+            return []
+        return [torch.full((), self.flags, dtype=torch.int64, device=self.device)]
+
+    def with_columns(self, columns: Mapping[str, Sequence[Tensor]]) -> Self:
+        """The state whose `column`s these are. Format version 1 had no groups and no origins."""
+        first, faults = columns[self.chunk_names[0]], columns["faults"]
+        state = type(self)(self.options)
+        if not first and not faults:
+            return state
+        state.device = (faults or first)[0].device
+        unused = [nothing(state.device)] * len(first)
+        lists = [columns.get(name) or unused for name in self.chunk_names]
+        chunks = [self.chunk_type(*chunk) for chunk in zip(*lists, strict=True)]
+        state.grouped = self._have_groups(chunks)
+        for origin, count in columns["origins"][0].tolist() if columns.get("origins") else ():
+            state._loaded, chunks = (*state._loaded, Loaded(origin, chunks[:count])), chunks[count:]
+        state._chunks = chunks
+        if not faults:
+            state.flags = flags.UNPAIRED
+        elif faults[0].dtype == torch.bool:  # Version 1 has a bool for each of the first faults.
+            state.flags = sum(found << i for i, found in enumerate(faults[0].tolist()))
+            state.flags |= flags.UNPAIRED
+        elif faults[0].is_cpu:
+            state.flags = int(faults[0])
+        else:
+            state._unread = faults[0]
+        return state
+
+    def size(self) -> float:
+        """How many labels the state stands for, as far as it knows."""
+        raise NotImplementedError
 
     def compacted(self) -> Self:
         """The state in its leanest form, for sending."""
         return self
 
-    def table(self, device: torch.device, keep_sorted: bool = False) -> Table:
-        """The counts, on the state's device or, if it is empty, on `device`."""
+    def _absorb(self, samples: Samples) -> Self:
+        """With these checked samples too."""
         raise NotImplementedError
 
-    def _chunks_of(self, samples: Samples) -> list[Any]:
+    def _borrow(self, samples: Samples) -> Self:
+        return self._absorb(samples)
+
+    def _extend(self, chunks: Sequence[Any]) -> Self:
+        """With these chunks too."""
         raise NotImplementedError
 
-    def _with(self, chunks: Sequence[Any], faults: Sequence[Tensor]) -> Self:
-        raise NotImplementedError
+    def _replace_chunks(self, chunks: Sequence[Any]) -> Self:
+        return self.settled()._with(_chunks=chunks)
 
-    def _counted(self) -> int:
-        raise NotImplementedError
+    def _have_groups(self, chunks: Sequence[Any]) -> bool | None:
+        return None
 
-
-class SampleState(State):
-    """Every sample: as it came, or folded into counts where scores repeat."""
-
-    names = ("scores", "labels", "weights", "faults")
-    chunk_type = Samples
-    _nbytes: int | None = None
-    _tidy = 0  # how many chunks the last `join_small` left
-    _table: Table | None = None
-
-    def compacted(self) -> Self:
-        if not self.chunks:
-            return self
-        return type(self)(self.options, _compact.fold_repeats(self.chunks), self.faults)
-
-    def table(self, device: torch.device, keep_sorted: bool = False) -> Table:
-        table = self._table
-        if table is None:
-            table = _counts.table_of(self.chunks, self.device or device)
-            if keep_sorted and self.chunks:
-                self._table = table
-        return table
-
-    def _chunks_of(self, samples: Samples) -> list[Samples]:
-        scores, labels, weights = samples
-        weighted = weights.numel() > 0
-        may_be_absent = weighted or self.options.ignore_index is not None
-        if may_be_absent and _arrays.on_host(scores.device) and labels.numpy().max() == ABSENT:
-            samples = samples.present()
-            return [samples] if samples.rows else []
-        return [
-            Samples(_arrays.copy(scores), labels, _arrays.copy(weights) if weighted else weights)
-        ]
-
-    def _with(self, chunks: Sequence[Samples], faults: Sequence[Tensor]) -> Self:
-        before = _compact.nbytes(self.chunks) if self._nbytes is None else self._nbytes
-        after = before + _compact.nbytes(chunks)
-        state = type(self)(self.options, [*self.chunks, *chunks], faults)
-        state._nbytes = after
-        # Trying only when the size passes a power of two keeps the cost linear.
-        if after >= MIN_FOLD_BYTES and after.bit_length() > before.bit_length():
-            state = state.compacted()
-        state._tidy = min(self._tidy, len(state.chunks))
-        if len(state.chunks) >= state._tidy + _compact.FAN_IN:
-            state.chunks = _compact.join_small(state.chunks)
-            state._tidy = len(state.chunks)
-        return state
-
-    def _counted(self) -> int:
-        counts = [c.weights for c in self.chunks if c.weights.dtype == torch.int64]
-        return sum(int(weights.sum()) for weights in counts)
+    def _home(self, device: torch.device) -> torch.device:
+        """Where the chunks of a state on `device` live."""
+        return device
 
 
-class BinState(State):
-    """The counts at fixed thresholds, in a single chunk."""
-
-    names = ("bin_thresholds", "tp", "fp", "faults")
-    chunk_type = Bins
-
-    def table(self, device: torch.device, keep_sorted: bool = False) -> Table:
-        if self.chunks:
-            return _bins.tabulate(self.chunks[0])
-        assert self.options.grid is not None
-        zeros = torch.zeros(len(self.options.grid) + 1, dtype=torch.int64, device=device)
-        thresholds = self.options.grid.values(torch.float32).to(device)
-        return _bins.tabulate(Bins(thresholds, zeros, zeros))
-
-    def _chunks_of(self, samples: Samples) -> list[Bins]:
-        assert self.options.grid is not None
-        return [_bins.bin_samples(samples, self.options.grid)]
-
-    def _with(self, chunks: Sequence[Bins], faults: Sequence[Tensor]) -> Self:
-        assert self.options.grid is not None
-        total = _bins.add([*self.chunks, *chunks], self.options.grid)
-        return type(self)(self.options, [total], faults)
-
-    def _counted(self) -> int:
-        return sum(int(c.tp[-1] + c.fp[-1]) for c in self.chunks if c.tp.dtype == torch.int64)
+def _copy(column: Tensor) -> Tensor:
+    return arrays.copy(column) if column.numel() else column
 
 
-def empty_state(options: Options) -> State:
-    return SampleState(options) if options.grid is None else BinState(options)
+def _own(samples: Samples) -> Samples:
+    """Samples that share no memory with the user's tensors. Their labels never do."""
+    scores, labels, weights, groups = samples
+    return Samples(arrays.copy(scores), labels, _copy(weights), _copy(groups))

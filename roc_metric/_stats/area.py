@@ -1,94 +1,142 @@
-"""Areas under a table's curve, in exact arithmetic up to one last rounding.
+"""Areas under the ROC curve, in exact arithmetic up to one last rounding.
 
-The area is a fold. Each block gives its positives, its negatives and the pairs that it ranks
-rightly, and two neighbours combine with one cross term. Blocks and ranks combine in the same way.
+An area is a count of pairs: a positive above a negative counts 1, and a tie 1/2. Each block gives
+its positives, its negatives and its own pairs, and two neighbours combine with one cross term.
+Threads and ranks combine in the same way.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
-from .._backend import arrays as _arrays
-from .._backend.arrays import Array, is_float, namespace
-from .._kernel.counts import Table
+import numpy as np
+from torch import Tensor
 
-T = TypeVar("T")
+from .._backend import arrays
+from .._backend.arrays import Array, is_float, namespace, nonzero
+from .._kernel.counts import Block, positive_rows
+from .._kernel.segments import Layout, Whole
+from .._kernel.table import ALONE, Table
+from .reading import Reading, or_one
+from .undefined import check_weight_total
+
 Exact: TypeAlias = int | Fraction
 
 
-class Peers(Protocol):
-    """The holders of one table's score ranges, from high scores to low."""
+class Pairs(NamedTuple):
+    """Of one range of scores. Within a block of several segments, each field is an array."""
 
-    rank: int
+    positives: Any = 0
+    negatives: Any = 0
+    twice_area: Any = 0  # 2 for each positive above a negative, and 1 for each tied pair
 
-    def share(self, work: Callable[[], T]) -> list[T]:
-        """What `work` returns for each of them."""
-
-
-class _Alone:
-    rank = 0
-
-    def share(self, work: Callable[[], T]) -> list[T]:
-        return [work()]
-
-
-ALONE = _Alone()
-
-
-class Fold(NamedTuple):
-    positives: Exact = 0
-    negatives: Exact = 0
-    twice_area: Exact = 0  # 2 for each positive above a negative, and 1 for each tied pair
-
-    def then(self, below: "Fold") -> "Fold":
-        return Fold(
+    def then(self, below: "Pairs") -> "Pairs":
+        return Pairs(
             self.positives + below.positives,
             self.negatives + below.negatives,
             self.twice_area + below.twice_area + 2 * self.positives * below.negatives,
         )
 
 
-def combine(folds: Sequence[Fold]) -> Fold:
-    return reduce(Fold.then, folds) if folds else Fold()
+def combine(ranges: Sequence[Pairs]) -> Pairs:
+    return reduce(Pairs.then, ranges) if ranges else Pairs()
 
 
-def check_weight_total(total: float) -> None:
-    if not math.isfinite(total):
-        raise ValueError("The sum of sample_weight overflows float64. Scale the weights down.")
+def _trapezoids(tp: Array, fp: Array, points: Layout) -> Pairs:
+    """The pairs under integer counts."""
+    widths, heights = fp[1:] - points.previous(fp), tp[1:] + points.previous(tp)
+    if isinstance(tp, Tensor) and isinstance(points, Whole):  # All three in one wait, if they fit.
+        pairs = Pairs(*arrays.numbers(tp[-1], fp[-1], (widths * heights).sum()))
+        if 2 * pairs.positives * pairs.negatives < 2**63:
+            return pairs
+    positives, negatives = points.last(tp), points.last(fp)
+    return Pairs(positives, negatives, points.dot(widths, heights, 2 * positives * negatives))
 
 
-def fold(tp: Array, fp: Array) -> Fold:
-    """The trapezoids under points that start at (0, 0)."""
-    positives, negatives = tp[-1].item(), fp[-1].item()
-    if not is_float(tp):
-        bound = 2 * positives * negatives
-        pairs = _arrays.exact_dot(fp[1:] - fp[:-1], tp[1:] + tp[:-1], bound=bound)
-        return Fold(positives, negatives, pairs)
-    check_weight_total(positives + negatives)
-    # Rates keep the products in range, however large or small the weights are.
-    tpr = tp / (positives or 1)
-    share = _arrays.dot((fp[1:] - fp[:-1]) / (negatives or 1), tpr[1:] + tpr[:-1])
-    positives, negatives = Fraction(positives), Fraction(negatives)
-    return Fold(positives, negatives, Fraction(min(share, 2)) * positives * negatives)
-
-
-def fold_until(tp: Array, fp: Array, limit: Exact) -> Fold:
-    """The same up to `limit` negatives, interpolating along the segment that crosses it."""
-    xp = namespace(fp)
-    last = float(limit) if is_float(fp) else math.floor(limit)
-    stop = int(
-        xp.searchsorted(fp, xp.full((1,), last, dtype=fp.dtype, device=fp.device), side="right")[0]
+def _weighted_area(tp: Array, fp: Array, points: Layout) -> Reading:
+    """Rates keep the products in range, however large or small the weights are."""
+    positives, negatives = points.last(tp), points.last(fp)
+    if isinstance(points, Whole):
+        check_weight_total(positives + negatives)
+    widths = (fp[1:] - points.previous(fp)) / points.spread(or_one(negatives))
+    heights = (tp[1:] / 2 + points.previous(tp) / 2) / points.spread(or_one(positives))
+    area = points.dot(widths, heights)
+    return Reading(
+        min(area, 1) if isinstance(points, Whole) else area.clip(max=1), positives, negatives
     )
-    whole = fold(tp[:stop], fp[:stop])
+
+
+def _pairs_of_keys(keys: np.ndarray, layout: Layout) -> Pairs:
+    """The same as `_trapezoids`, from the positives' places in the sorted keys."""
+    rows = positive_rows(keys)
+    own = layout.among(rows)
+    positives = own.sizes
+    # Negatives come first in a tie, so all those after a positive have lower scores.
+    after = positives * (layout.stops - 1) - own.sum(rows) - positives * (positives - 1) // 2
+    return Pairs(positives, layout.sizes - positives, 2 * after + _tied_pairs(keys, layout))
+
+
+def _tied_pairs(keys: np.ndarray, layout: Layout) -> Any:
+    """How many pairs of a negative and a positive have the same score."""
+    gaps = np.empty(len(keys) + 1, keys.dtype)  # the bits in which neighbours differ
+    np.bitwise_xor(keys[1:], keys[:-1], out=gaps[1:-1])
+    layout.fill_edges(gaps, 2)
+    turns = nonzero(gaps == 1)  # the first positive of each tie that has both classes
+    if not len(turns):
+        return 0
+    tied = gaps.view(f"u{keys.itemsize}") <= 1
+    ends = nonzero(tied[1:] != tied[:-1])  # each tie's first row, and then its last
+    end_keys = keys.take(ends)
+    mixed = 2 * nonzero(end_keys[::2] != end_keys[1::2])
+    return layout.among(turns).dot(turns - ends.take(mixed), ends[1:].take(mixed) + 1 - turns)
+
+
+def pairs_of_counts(tp: Array, fp: Array) -> Pairs:
+    """The pairs under one curve's points, which start at (0, 0)."""
+    points = Whole(len(tp) - 1)
+    if not is_float(tp):
+        return _trapezoids(tp, fp, points)
+    area, positives, negatives = map(Fraction, _weighted_area(tp, fp, points))
+    return Pairs(positives, negatives, 2 * area * positives * negatives)
+
+
+def _pairs(block: Block) -> Pairs:
+    if block.plain_keys is not None:
+        return _pairs_of_keys(block.plain_keys, block.layout)
+    return pairs_of_counts(*block.counts()[:2])
+
+
+def of_block(block: Block) -> Reading:
+    """The area of each curve in a block that holds whole curves."""
+    if block.plain_keys is not None:
+        pairs = _pairs_of_keys(block.plain_keys, block.layout)
+    else:
+        tp, fp, _, points = block.counts()
+        if is_float(tp):
+            return _weighted_area(tp, fp, points)
+        pairs = _trapezoids(tp, fp, points)
+    positives, negatives, twice_area = pairs
+    return Reading(
+        arrays.divide(twice_area, or_one(2 * positives * negatives)), positives, negatives
+    )
+
+
+def _pairs_until(tp: Array, fp: Array, limit: Exact) -> Pairs:
+    """The pairs up to `limit` negatives, interpolating along the step that crosses it."""
+    xp = namespace(fp)
+    last = xp.full(
+        (1,), float(limit) if is_float(fp) else math.floor(limit), dtype=fp.dtype, device=fp.device
+    )
+    stop = int(xp.searchsorted(fp, last, side="right")[0])
+    whole = pairs_of_counts(tp[:stop], fp[:stop])
     if stop == len(fp):
         return whole
     width = limit - whole.negatives
-    slope = (Fraction(tp[stop].item()) - whole.positives) / (
-        Fraction(fp[stop].item()) - whole.negatives
-    )
-    return whole.then(Fold(width * slope, width, width * width * slope))
+    next_tp, next_fp = map(Fraction, arrays.numbers(tp[stop], fp[stop]))
+    slope = (next_tp - whole.positives) / (next_fp - whole.negatives)
+    return whole.then(Pairs(width * slope, width, width * width * slope))
 
 
 def standardized(area: Exact, chance: Exact, perfect: Exact) -> Fraction:
@@ -96,33 +144,35 @@ def standardized(area: Exact, chance: Exact, perfect: Exact) -> Fraction:
     return (1 + Fraction(area - chance) / (perfect - chance)) / 2
 
 
-def auroc(table: Table, max_fpr: float | None, peers: Peers = ALONE) -> tuple[float, Fold]:
-    """The area, NaN where it is undefined, and the fold of all samples."""
-    own: list[Fold] = []
+def of_table(table: Table, max_fpr: float | None = None) -> Reading:
+    """The area of one curve, or its standardised area up to `max_fpr`."""
+    peers = table.peers
+    if len(table.blocks) == 1 and peers is ALONE and max_fpr is None:
+        return of_block(table.blocks[0]())
+    own: list[Pairs] = []
 
-    def fold_own_blocks() -> Fold:
-        own.extend(table.map(lambda counts: fold(counts.tp, counts.fp)))
+    def read_own_blocks() -> Pairs:
+        own.extend(table.map(_pairs))
         return combine(own)
 
-    by_rank = peers.share(fold_own_blocks)
-    total = combine(by_rank)
-    twice_pairs = 2 * total.positives * total.negatives
-    if not twice_pairs:
-        return math.nan, total
+    by_peer = peers.share(read_own_blocks)
+    positives, negatives, twice_area = combine(by_peer)
+    check_weight_total(math.inf if positives + negatives >= 2**1024 else 0)
+    twice_pairs = or_one(2 * positives * negatives)
     if max_fpr is None:
-        return float(total.twice_area / twice_pairs), total
+        return Reading(float(twice_area / twice_pairs), positives, negatives)
 
     rate = Fraction(max_fpr)
-    limit = rate * total.negatives
+    limit = rate * negatives
 
     def twice_area_if_limit_is_here() -> Exact:
-        above = combine(by_rank[: peers.rank])
-        for block, block_fold in zip(table.blocks, own, strict=True):
-            if 0 < limit - above.negatives <= block_fold.negatives:
-                tp, fp, _ = block()
-                return above.then(fold_until(tp, fp, limit - above.negatives)).twice_area
-            above = above.then(block_fold)
+        above = combine(by_peer[: peers.rank])
+        for block, pairs in zip(table.blocks, own, strict=True):
+            if 0 < limit - above.negatives <= pairs.negatives:
+                tp, fp, *_ = block().counts()
+                return above.then(_pairs_until(tp, fp, limit - above.negatives)).twice_area
+            above = above.then(pairs)
         return 0
 
     area = Fraction(sum(peers.share(twice_area_if_limit_is_here))) / twice_pairs
-    return float(standardized(area, rate * rate / 2, rate)), total
+    return Reading(float(standardized(area, rate * rate / 2, rate)), positives, negatives)

@@ -17,17 +17,19 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays as _arrays
-from .._backend.arrays import Array, exact_dot, namespace, to_array
+from .._backend.arrays import Array, namespace, to_array
+from .._backend.sums import exact_dot, running_sum
+from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples
-from .._kernel import counts as _counts
 from .._kernel import keys as _keys
-from .._kernel import pack as _pack
-from .._kernel import runs as _runs
-from .._kernel import sort as _sort
-from .._kernel.counts import Counts, Table
-from .._results import Undefined, check_defined
-from .._stats import area as _area
-from .._stats.area import ALONE, Exact, Fold, Peers
+from .._kernel import runs, sort
+from .._kernel.counts import Block, count
+from .._kernel.ordering import pack_samples
+from .._kernel.segments import Whole
+from .._kernel.sort import Run
+from .._kernel.table import Table
+from .area import Exact, Pairs, pairs_of_counts
+from .undefined import Undefined, check_defined
 
 
 class AUROCInterval(NamedTuple):
@@ -63,7 +65,7 @@ def not_covered(what: str) -> NotCoveredError:
 class _Moments(NamedTuple):
     """A fold, with each class's sum of squared placements."""
 
-    fold: Fold = Fold()
+    fold: Pairs = Pairs()
     positive_squares: Exact = 0
     negative_squares: Exact = 0
 
@@ -83,9 +85,9 @@ class _Moments(NamedTuple):
         )
 
 
-def _moments(counts: Counts) -> _Moments:
-    tp, fp, _ = counts
-    return _Moments(_area.fold(tp, fp), _squares(tp, fp), _squares(fp, tp))
+def _moments(block: Block) -> _Moments:
+    tp, fp, *_ = block.counts()
+    return _Moments(pairs_of_counts(tp, fp), _squares(tp, fp), _squares(fp, tp))
 
 
 def _squares(own: Array, other: Array) -> int:
@@ -119,10 +121,10 @@ def _margin(level: float, std_error: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2) * std_error
 
 
-def interval(table: Table, level: float, mode: Undefined, peers: Peers = ALONE) -> AUROCInterval:
+def interval(table: Table, level: float, mode: Undefined) -> AUROCInterval:
     if table.dtypes.weights.is_floating_point:
         raise not_covered("sample_weight")
-    by_rank = peers.share(lambda: reduce(_Moments.then, table.map(_moments), _Moments()))
+    by_rank = table.peers.share(lambda: reduce(_Moments.then, table.map(_moments), _Moments()))
     moments = reduce(_Moments.then, by_rank)
     positives, negatives, twice_area = moments.fold
     values = [math.nan] * 4
@@ -138,7 +140,7 @@ def interval(table: Table, level: float, mode: Undefined, peers: Peers = ALONE) 
 def compare(a: Samples, b: Samples, level: float, mode: Undefined) -> AUROCComparison:
     """The paired test of two sets of scores for the same samples."""
     device = a.scores.device
-    _sort.check_size(a.rows, device)
+    sort.check_size(a.rows, device)
     a, b = (samples.to(_arrays.counting_device(device)) for samples in (a, b))
     labels = to_array(a.labels)
     positives, negatives = (int(namespace(labels).count_nonzero(labels == k)) for k in (1, 0))
@@ -147,7 +149,7 @@ def compare(a: Samples, b: Samples, level: float, mode: Undefined) -> AUROCCompa
         shifts = _placements(a)
         shifts -= _placements(b)
         gain, *squares = _sum_shifts(shifts, labels, a.scores.device)
-        std_error = _std_error(_Moments(Fold(positives, negatives), *squares), (-gain, gain))
+        std_error = _std_error(_Moments(Pairs(positives, negatives), *squares), (-gain, gain))
         difference = gain / (2 * positives * negatives)
         margin = _margin(level, std_error)
         z = difference / std_error if std_error else difference and difference * math.inf
@@ -166,8 +168,8 @@ def _sum_shifts(shifts: Array, labels: Array, device: torch.device) -> list[int]
         squares = [exact_dot(shift, shift, bound=size * largest**2) for shift in by_class]
         return [by_class[1].sum().item(), *squares]
 
-    threads = _arrays.thread_count(len(labels), device)
-    sums = _arrays.map_threads(sum_block, range(0, len(labels), size), threads)
+    threads = thread_count(len(labels), device)
+    sums = map_threads(sum_block, range(0, len(labels), size), threads)
     return [sum(column) for column in zip(*sums, strict=True)]
 
 
@@ -178,25 +180,21 @@ def _placements(samples: Samples) -> Array:
     xp = namespace(labels)
     index_dtype = xp.int32 if samples.rows < 2**31 else xp.int64
     positions = xp.arange(samples.rows, dtype=index_dtype, device=labels.device)
-    chunk = samples._replace(weights=_arrays.to_tensor(positions))
-    packed = _pack.pack([chunk], Dtypes(samples.scores.dtype, chunk.weights.dtype))
-    blocks = [
-        (negative, block)
-        for negative, run in zip(packed, _sort.sort_runs(list(packed.values())), strict=True)
-        for (block,) in _runs.blocks([run], size, longest_tie=samples.rows)
-    ]
-    rows_above = [0, *accumulate(len(block.keys) for _, block in blocks)]
-    tp_above = [0, *accumulate(int(_keys.labels_of(block.keys).sum()) for _, block in blocks)]
+    packed = pack_samples([samples], Dtypes.of([samples]))
+    ordered = runs.without_absent(sort.sort(Run(packed.keys, positions)))
+    blocks = [block for (block,) in runs.blocks([ordered], size, longest_tie=samples.rows)]
+    rows_above = [0, *accumulate(len(block.keys) for block in blocks)]
+    tp_above = [0, *accumulate(int(_keys.labels_of(block.keys).sum()) for block in blocks)]
     placements = xp.zeros(samples.rows, dtype=xp.int64, device=labels.device)
 
     def place(i: int) -> None:
-        negative, (keys, order) = blocks[i]
-        tp, fp, _ = _counts.count_run(_pack.Run(keys), negative)
+        keys, order = blocks[i]
+        tp, fp, *_ = count(Run(keys), Whole(len(keys)), packed.codec.decode)
         tp, fp = tp + tp_above[i], fp + (rows_above[i] - tp_above[i])
         by_label = xp.stack([tp[1:] + tp[:-1], fp[1:] + fp[:-1]], 1)
         scores = _keys.without_labels(keys)
-        row = _arrays.running_sum(scores[1:] != scores[:-1])
+        row = running_sum(scores[1:] != scores[:-1])
         placements[order] = by_label.take(2 * row + _keys.labels_of(keys))
 
-    _arrays.map_threads(place, range(len(blocks)), _arrays.thread_count(samples.rows, device))
+    map_threads(place, range(len(blocks)), thread_count(samples.rows, device))
     return placements

@@ -12,7 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from tqdm import tqdm
 
-from .._backend.arrays import CPU, map_threads, thread_count
+from .._backend.arrays import CPU
+from .._backend.threads import map_threads, thread_count
 from .variance import check_units
 
 Reader: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -1,13 +1,15 @@
 """The bridge between `State` and torchmetrics, and every override of its private methods.
 
-tests/test_hooks.py fails if one of those methods changes.
+tests/metrics/test_hooks.py fails if one of those methods changes.
 """
 
 import copy
 import functools
+import threading
+import warnings
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor
@@ -18,22 +20,22 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 from .._backend.arrays import CPU, move
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._distributed import gather as _distributed
-from .._distributed.ranks import Ranks
-from .._inputs import batch as _inputs
-from .._kernel.counts import Table
+from .._distributed.pool import Pool, RankPool
+from .._distributed.ranks import Ranks, own_rank
+from .._inputs import flags
+from .._inputs.batch import align
 from .._options import Options
-from .._results import Undefined
-from .._state import checkpoint as _checkpoint
-from .._state.state import State, empty_state
-from .._stats.area import ALONE, Peers
+from .._state import checkpoint
+from .._state.kinds import empty_state
+from .._state.state import State
+from .._stats.undefined import Undefined
 from .._watcher import EVERYWHERE, Watcher, on_new_metric
 
 
 class _Column(list[Tensor]):
-    """A list state that carries the `State` it came from, and so its sorted samples.
+    """A list state that carries the `State` it came from.
 
-    The members of a compute group hold the very same lists, which lets them share one sort.
+    A `MetricCollection` hands these from one member to the others, who then share that state.
     """
 
     __slots__ = ("state",)
@@ -44,63 +46,112 @@ class _Column(list[Tensor]):
 
 
 class StateMetric(Metric):
-    """A metric whose list states are the columns of an immutable `State`."""
+    """A metric that holds one immutable `State`, and shows torchmetrics its columns as list states.
 
-    is_curve = False
+    Hot paths write through `__dict__`, since `Module.__setattr__` takes as long as a small update.
+    """
+
+    is_curve = False  # whether `compute` gives a curve
     is_differentiable = False
     full_state_update = False
     plot_lower_bound = 0.0
     plot_upper_bound = 1.0
 
+    _empty: State
+    _names: tuple[str, ...]  # of the list states
+    _state: State
+    _assigned: dict[str, list[Tensor]]  # lists that were assigned to states, and not yet read
+    _batch: State | None  # during `forward`, the state of its batch alone
+    _lock: "threading.RLock"
+    _watchers: tuple[Watcher, ...]
+    _warned_of_batch: bool
+
     def __init__(self, options: Options, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._options = options
-        self._empty = empty_state(options)
-        self._names = self._empty.names
-        self._watchers: tuple[Watcher, ...] = ()
-        on_new_metric()
-        self._in_forward = False
+        self._start()
         for name in self._names:
             self.add_state(name, [], dist_reduce_fx="cat")
+        self.hold(self._empty)
         # Compute groups compare the states' names, so this empty one spells out the options.
         self._marker = f"options_{zlib.crc32(str(options).encode()):08x}"
         self.add_state(
             f"{self._marker}_{options.validate_args:d}{self.compute_on_cpu:d}", [], "cat"
         )
 
+    def _start(self) -> None:
+        """Set what a pickle leaves out."""
+        empty = empty_state(self._options)
+        self.__dict__.update(
+            _empty=empty,
+            _names=empty.names,
+            _state=empty,
+            _assigned={},
+            _batch=None,
+            _lock=threading.RLock(),
+            _watchers=(),
+            _warned_of_batch=False,
+        )
+        on_new_metric()
+
     def watch(self, watcher: Watcher) -> None:
-        self._watchers = (*self._watchers, watcher)
+        """Let a loop take part in this metric's updates."""
+        self.__dict__["_watchers"] = (*self._watchers, watcher)
 
     def unwatch(self, watcher: Watcher) -> None:
-        self._watchers = tuple(other for other in self._watchers if other is not watcher)
+        self.__dict__["_watchers"] = tuple(w for w in self._watchers if w is not watcher)
 
     def held(self) -> State:
-        return self._state()
+        """This rank's samples."""
+        if self._assigned:
+            columns = {name: self._column(name) for name in self._names if name in self._defaults}
+            self.__dict__.update(_state=self._empty.with_columns(columns), _assigned={})
+        return self._state
 
     def hold(self, state: State) -> None:
-        self._store(state)
+        """Replace this rank's samples."""
+        self.__dict__.update(_state=state, _assigned={}, _computed=None)
 
     def summary(self) -> dict[str, Tensor]:
+        """The numbers to log for this metric, by name. Every rank must call it."""
         raise NotImplementedError
 
-    def _state(self) -> State:
-        first = self.__dict__[self._names[0]]
-        if isinstance(first, _Column) and len(first) == len(first.state.chunks):
-            return first.state
-        return self._empty.with_columns([self.__dict__[name] for name in self._names])
+    def _current(self) -> State:
+        return self.held() if self._batch is None else self._batch
 
-    def _store(self, state: State) -> None:
-        """Rebind the lists: other metrics and wrappers may hold the old ones."""
-        first, second, third, faults = state.columns()
-        # Through __dict__, since Module.__setattr__ would take as long as the rest of an update.
-        attributes, names = self.__dict__, self._names
-        attributes[names[0]] = column = _Column(first)
+    def _column(self, name: str) -> list[Tensor]:
+        if name in self._assigned:
+            return self._assigned[name]
+        state = self._state if self._batch is None else self._batch
+        column = _Column(state.column(name))
         column.state = state
-        attributes[names[1]], attributes[names[2]] = list(second), list(third)
-        attributes[names[3]], attributes["_computed"] = list(faults), None
+        return column
 
-    def _kept(self, state: State) -> State:
-        """`state`, where this metric keeps its samples."""
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in self.__dict__.get("_names", ()):
+                return self._column(name)
+            if name in checkpoint.HEADER and "_empty" in self.__dict__:
+                # torch.distributed.checkpoint looks up each key of a state dict on its module.
+                return checkpoint.save(self._empty, own_rank())[name]
+            return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self.__dict__.get("_names", ()):
+            super().__setattr__(name, value)
+        elif not isinstance(value, _Column):
+            self.__dict__["_assigned"] = {**self._assigned, name: value}
+        elif value.state is not self._state or self._assigned:
+            value.state.shared = not self._is_synced  # `unsync` only hands this metric's own back.
+            self.__dict__.update(_state=value.state, _assigned={})
+
+    def __hash__(self) -> int:
+        """The inherited hash changes with the state, and would build all its lists."""
+        return id(self)
+
+    def _offloaded(self, state: State) -> State:
+        """Move `state` to the CPU if `compute_on_cpu` is set."""
         return state.to(CPU) if self.compute_on_cpu else state
 
     def _check_unsynced(self) -> None:
@@ -109,54 +160,70 @@ class StateMetric(Metric):
                 "The metric is synced, so unsync() would discard new samples. Call unsync() first."
             )
 
-    def update(self, preds: Values, target: Values, sample_weight: Values | None = None) -> None:
-        """Add a batch of scores, their labels and, optionally, their weights."""
-        self._check_unsynced()
-        batch = _inputs.align(preds, target, sample_weight, self._device)
-        for watcher in (*EVERYWHERE, *self._watchers):
-            watcher.before_update(self)
-            batch = watcher.trim(self, batch)
-        state = self._empty.of_batch(batch)
-        # `forward` computes the batch's value on the batch's device, and moves it afterwards.
-        self._store(self._state().merge(state if self._in_forward else self._kept(state)))
-        self.__dict__["_update_count"] += 1
+    def _add(
+        self, preds: Values, target: Values, sample_weight: Values | None, groups: Values | None
+    ) -> None:
+        """What `update` does in every class."""
+        batch = align(self._options, preds, target, sample_weight, groups, self._device)
+        with self._lock:
+            self._check_unsynced()
+            if EVERYWHERE or self._watchers:
+                for watcher in (*EVERYWHERE, *self._watchers):
+                    watcher.before_update(self)
+                    batch = watcher.trim(self, batch)
+            if self._batch is not None:
+                self.__dict__["_batch"] = self._batch.add(batch, at_once=True)
+                return
+            if self.compute_on_cpu and not batch.preds.is_cpu:
+                state = self.held().merge(self._empty.add(batch, at_once=True).to(CPU))
+            else:
+                state = self.held().add(batch)
+            self.__dict__.update(_state=state, _computed=None, _update_count=self._update_count + 1)
 
     @torch.jit.unused
     @eager
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Add a batch, as `update` does, and return the value of that batch alone."""
-        # The inherited method copies the whole state at every step, and loses it on an error.
-        self._check_unsynced()
-        for watcher in (*EVERYWHERE, *self._watchers):
-            watcher.before_update(self)
-        before, added = self._state(), self._empty
-        self._store(self._empty)
-        self.__dict__["_in_forward"] = True
-        try:
-            ranks = self._ranks()
-            if ranks is None:
-                self.update(*args, **kwargs)
-            else:  # A rank that raised alone would leave the others waiting.
-                ranks.share(lambda: self.update(*args, **kwargs))
-            added = self._state()
-            if added.faults:
-                self._store(added.without_faults())
-            value = self.compute()
-        finally:
-            self.__dict__["_in_forward"] = False
-            self._store(before.merge(self._kept(added)))
-        self.__dict__["_forward_cache"] = value
+        # The inherited method copies the whole state at every step, and loses it on an error. Here
+        # `update` and `compute` work on `_batch`, and the state changes in the last step or never.
+        attributes = self.__dict__
+        with self._lock:
+            self._check_unsynced()
+            for watcher in (*EVERYWHERE, *self._watchers):
+                watcher.before_update(self)
+            try:
+                attributes["_batch"] = self._empty
+                if (ranks := self._ranks()) is None:
+                    self.update(*args, **kwargs)
+                else:  # A rank that raised alone would leave the others waiting.
+                    ranks.share(lambda: self.update(*args, **kwargs))
+                state = self.held().merge(self._offloaded(self._current()))
+                value = self.compute()
+                count = self._update_count + 1
+                attributes.update(
+                    _batch=None,
+                    _state=state,
+                    _computed=None,
+                    _forward_cache=value,
+                    _update_count=count,
+                )
+            except BaseException:
+                attributes["_batch"] = None
+                raise
+        if not self.is_curve and ranks is None and state.device == CPU:
+            Pool(state, CPU).refuse_one_hot()
         return value
 
     def reset(self) -> None:
         """Forget all samples."""
-        for watcher in (*EVERYWHERE, *self._watchers):
-            watcher.before_reset(self)
-        self._store(self._empty)  # The inherited method empties the lists in place.
-        super().reset()
+        with self._lock:
+            for watcher in (*EVERYWHERE, *self._watchers):
+                watcher.before_reset(self)
+            self.hold(self._empty)
+            super().reset()
 
     def _syncs(self) -> bool:
-        wanted = self.dist_sync_on_step if self._in_forward else self._to_sync
+        wanted = self._to_sync if self._batch is None else self.dist_sync_on_step
         return wanted and not self._is_synced and self.distributed_available_fn()
 
     def _ranks(self) -> Ranks | None:
@@ -165,35 +232,59 @@ class StateMetric(Metric):
         return Ranks(self.process_group, self._home(), self._device, self.dist_sync_fn)
 
     def _home(self) -> torch.device:
-        return self._state().device or (CPU if self.compute_on_cpu else self._device)
+        return self._current().device or (CPU if self.compute_on_cpu else self._device)
 
-    def _checked_state(self, request: str, ranks: Ranks | None) -> State:
-        """The state, after raising any fault that an update on any rank could not wait for."""
-        state = self._state()
-        if ranks is None:
-            faults = state.fault_messages()
-        else:
-            call = f"{type(self).__name__}({self._options}, on_undefined={self._undefined()})"
-            found = _distributed.agree(state, f"{call}.{request}", ranks)
-            faults = [f"On rank {rank}: {message}" for rank, message in found]
-        if faults:
-            self._store(state.without_faults())
-            raise ValueError(f"{faults[0]} The batch with that value was left out.")
-        return state
+    def _pool(self, call: str, counts_matter: bool = False, ranks: Ranks | None = None) -> Pool:
+        """The samples of all ranks, each of which must make the same `call`.
 
-    def _table(self, request: str, whole: bool) -> tuple[Table, Peers]:
-        """The counts of all ranks' samples: `whole`, or else perhaps only this rank's range."""
-        ranks = self._ranks()
-        state = self._checked_state(request, ranks)
-        if ranks is None:
-            return state.table(self._home(), keep_sorted=self.compute_with_cache), ALONE
-        if whole or self._options.grid is not None or not ranks.can_exchange:
-            return _distributed.gather(state, ranks).table(ranks.device), ALONE
-        return _distributed.shard(state, ranks), ranks
+        This raises any fault that an update could not wait for. Set `counts_matter` if the result
+        would change were every sample there twice.
+        """
+        with self._lock:
+            state, ranks, of_batch = (
+                self._current(),
+                ranks or self._ranks(),
+                self._batch is not None,
+            )
+            if of_batch and self._options.task == "multiclass":  # Earlier batches show logits too.
+                state = state.with_flags_of(self.held().to(self._home()))
+            pool: Pool
+            if ranks is None:
+                pool = Pool(state, self._home(), self.compute_with_cache and not of_batch)
+            else:
+                request = f"{type(self).__name__}({self._settings()}).{call}"
+                pool = RankPool(state, ranks, request, counts_matter)
+            pool.of_batch = of_batch
+            if not of_batch:
+                if fault := pool.fault():
+                    self.hold(state.without_faults())
+                    raise ValueError(f"{fault} The batch with that value was left out.")
+                pool.refuse_one_hot()
+            return pool
+
+    def _settings(self) -> str:
+        """The arguments that all ranks must agree on."""
+        mode = self._undefined()
+        return f"{self._options}, on_undefined={mode if isinstance(mode, str) else 'quiet'}"
 
     def _undefined(self) -> Undefined:
-        quiet = self._in_forward or any(w.quiet for w in (*EVERYWHERE, *self._watchers))
-        return "quiet" if quiet else self._options.on_undefined
+        if any(watcher.quiet for watcher in (*EVERYWHERE, *self._watchers)):
+            return "quiet"
+        if self._batch is None:
+            return self._options.on_undefined
+        return "quiet" if self.is_curve or self._warned_of_batch else self._warn_of_batch
+
+    def _warn_of_batch(self, message: str) -> None:
+        if self._current().read_flags() & flags.FAULTS:  # `compute` will name the real cause.
+            return
+        self.__dict__["_warned_of_batch"] = True
+        warnings.warn(
+            f"Calling {type(self).__name__} gave NaN for a batch that lacks a class, and a mean of "
+            "such batch values is NaN too. For the epoch's value, call metric.update(preds, "
+            'target) and log the metric object, as in self.log("auc", metric). The batch still '
+            "counts towards it. This is said once for each metric.",
+            stacklevel=2,
+        )
 
     def _last_result(self) -> Any:
         """What `compute` last gave for this state, so that one rank can plot it alone."""
@@ -204,7 +295,7 @@ class StateMetric(Metric):
         self._check_unsynced()
         if not isinstance(incoming_state, dict | StateMetric):
             raise TypeError(
-                "merge_state takes a BinaryROC, a BinaryAUROC or its metric_state, but got a "
+                "merge_state takes one of roc_metric's metrics or its metric_state, but got a "
                 f"{type(incoming_state).__name__}."
             )
         if isinstance(incoming_state, dict):  # Its owner may write to these tensors.
@@ -220,34 +311,41 @@ class StateMetric(Metric):
                 f"Only the state of a metric with the same options ({self._options}) can be "
                 "merged into this one."
             )
-        incoming = self._empty.with_columns([incoming_state[name] for name in self._names])
-        merged = self._state().merge(
-            incoming.to(self._home()) if self._state().chunks else incoming
+        first = incoming_state[self._names[0]]
+        incoming = (
+            first.state if isinstance(first, _Column) else self._empty.with_columns(incoming_state)
         )
-        merged.check_size()
-        self._store(self._kept(merged))
+        with self._lock:
+            own = self.held()
+            merged = own.merge(incoming.to(own.device) if own.device else incoming)
+            merged.check_size()
+            self.hold(self._offloaded(merged._with(options=self._options)))
 
     def _wrap_update(self, update: Callable[..., None]) -> Callable[..., None]:
         """The inherited wrapper counts a refused update, and walks every list at every step."""
         return eager(update)
 
     def _wrap_compute(self, compute: Callable[..., Any]) -> Callable[..., Any]:
-        """Leave syncing to `_table`, and never let a cached result skip the collective.
+        """Leave syncing to `_pool`, and never let a cached result skip the collective.
 
         The inherited wrapper also copies and squeezes the result, and stays synced on an error.
         """
 
         @functools.wraps(compute)
         def cached(*args: Any, **kwargs: Any) -> Any:
-            if self._computed is None or not self.compute_with_cache or self._syncs():
-                self.__dict__["_computed"] = None
-                self.__dict__["_computed"] = compute(*args, **kwargs)
-            return self._computed
+            with self._lock:
+                if self._batch is not None:
+                    return compute(*args, **kwargs)
+                if self._computed is None or not self.compute_with_cache or self._syncs():
+                    self.__dict__["_computed"] = None
+                    self.__dict__["_computed"] = compute(*args, **kwargs)
+                return self._computed
 
         return eager(cached)
 
     def _copy_state_dict(self) -> dict[str, Any]:
         """`sync` keeps the local state through this. An immutable one needs no copy."""
+        self.held()
         return dict(self.metric_state)
 
     def _sync_dist(
@@ -256,7 +354,7 @@ class StateMetric(Metric):
         """The inherited gather breaks on an empty rank, and on ranks whose dtypes differ."""
         gather = self.dist_sync_fn if dist_sync_fn is gather_all_tensors else dist_sync_fn
         ranks = Ranks(process_group or self.process_group, self._home(), self._device, gather)
-        self._store(_distributed.gather(self._checked_state("sync()", ranks), ranks))
+        self.hold(self._pool("sync()", counts_matter=True, ranks=ranks).gathered().state)
 
     def unsync(self, should_unsync: bool = True) -> None:
         """Go back to this rank's own samples."""
@@ -273,15 +371,15 @@ class StateMetric(Metric):
         def follow(result: Any) -> Any:
             if isinstance(result, Tensor):
                 return move(result, destination(result.device))
+            if isinstance(result, list):
+                return list(map(follow, result))
             return type(result)(*map(follow, result)) if hasattr(result, "_fields") else result
 
-        state, computed, batch_value = self._state(), self._computed, self._forward_cache
+        state, computed, batch_value = self.held(), self._computed, self._forward_cache
         self.__dict__.update(_computed=None, _forward_cache=None)
         super()._apply(fn, exclude_state=(*self._names, *exclude_state))
         if state.device is not None and not self.compute_on_cpu:
-            moved = state.to(destination(state.device))
-            if moved is not state:
-                self._store(moved)
+            self.hold(state.to(destination(state.device)))
         self.__dict__.update(_computed=follow(computed), _forward_cache=follow(batch_value))
         return self
 
@@ -289,26 +387,37 @@ class StateMetric(Metric):
         self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
         """Empty, unless `persistent(True)` asked for this rank's samples."""
-        destination = super().state_dict(destination, prefix, keep_vars)
-        marker = next(name for name in self._defaults if name.startswith(self._marker))
-        if destination.pop(prefix + marker, None) is not None:
-            for key, value in _checkpoint.header(self._options).items():
-                destination[prefix + key] = value
+        persistent = self._persistent
+        ours = [name for name in persistent if name in self._names or name.startswith(self._marker)]
+        try:  # The inherited method saves only the states that a subclass has added.
+            self.__dict__["_persistent"] = persistent | dict.fromkeys(ours, False)
+            destination = super().state_dict(destination, prefix, keep_vars)
+        finally:
+            self.__dict__["_persistent"] = persistent
+        if persistent[ours[0]]:
+            # All ranks save the same synced state, which must count once whoever saved it.
+            saved = checkpoint.save(self.held(), 0 if self._is_synced else own_rank())
+            destination.update({prefix + key: value for key, value in saved.items()})
         return destination
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         """Check the format and options. The inherited method aliases its input, too."""
-        state = _checkpoint.take_state(state_dict, prefix, self._empty)
+        state = checkpoint.take_state(state_dict, prefix, self._empty)
         if state is not None:
             self.reset()
-            self._store(state.to(self._home()))
+            self.hold(state.to(self._home()))
             self._update_count = len(state.chunks)
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy belongs to no running loop."""
-        return {**super().__getstate__(), "_watchers": ()}
+        """The state goes as plain lists. A copy belongs to no running loop."""
+        state = self.held()
+        running = ["_empty", "_names", "_state", "_assigned", "_batch", "_lock", "_watchers"]
+        attributes = {k: v for k, v in super().__getstate__().items() if k not in running}
+        return attributes | {name: state.column(name) for name in self._names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({**state, "_watchers": ()})
-        on_new_metric()
+        super().__setstate__(state)
+        self._start()
+        columns = {name: self.__dict__.pop(name, []) for name in self._names}
+        self.__dict__["_state"] = self._empty.with_columns(columns)

@@ -31,6 +31,7 @@ from roc_metric._kernel import sort as _sort
 
 SCORES, LABELS = draw(120)
 BATCHES = list(zip(SCORES.split(30), LABELS.split(30), strict=True))
+some_batches_lack_a_class = pytest.mark.filterwarnings("ignore:Calling .* gave NaN")
 
 
 @pytest.fixture(params=[BinaryROC, BinaryAUROC])
@@ -47,6 +48,7 @@ def filled(metric, batches=BATCHES):
 @pytest.mark.usefixtures("tiny_blocks")
 @pytest.mark.parametrize("kind", ["logits", "tied", "heavy tie"])
 @pytest.mark.parametrize("seed", range(4))
+@some_batches_lack_a_class
 def test_any_batching_of_any_dtypes_matches_sklearn(cls, kind, seed, device):
     generator = torch.Generator().manual_seed(seed)
     dtypes = FLOATS[: 3 if device.type == "mps" else seed + 1]
@@ -95,6 +97,7 @@ def test_overwriting_the_inputs_has_no_effect(cls, size, device):
     assert_result(metric.compute(), *kept)
 
 
+@some_batches_lack_a_class
 def test_empty_and_wholly_ignored_batches_keep_the_state(device):
     metric = filled(BinaryAUROC(ignore_index=-1).to(device))
     assert metric(torch.ones(3, device=device), [-1, -1, -1]).isnan()
@@ -176,6 +179,7 @@ def test_a_collection_shares_one_state_and_one_sort(monkeypatch):
 
 @pytest.mark.usefixtures("tiny_blocks")
 @pytest.mark.parametrize("peek", [False, True])
+@some_batches_lack_a_class
 def test_a_collection_mixes_update_forward_and_reset(peek, device):
     collection = MetricCollection([BinaryROC(), BinaryAUROC()])
     scores, labels = draw(600, "tied", device=device)
@@ -351,7 +355,7 @@ def test_a_persistent_state_comes_back_whole(cls, options, device):
     checkpoint = saved_and_read(torch.nn.Sequential(metric).state_dict())
     torch.nn.Sequential(restored).to(device).load_state_dict(checkpoint)
     for value in checkpoint.values():
-        for tensor in value if isinstance(value, list) else ():
+        for tensor in value if isinstance(value, tuple) else ():
             tensor.zero_()
     assert_same(restored.compute(), metric.compute())
 
@@ -388,7 +392,7 @@ def test_format_version_1_stays_readable():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": torch.tensor(2)}, "has version 2. Upgrade"),
+        ({"format_version": torch.tensor(3)}, "has version 3. Upgrade"),
         ({"options": "x"}, "options"),
     ],
 )

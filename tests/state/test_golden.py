@@ -1,4 +1,4 @@
-"""What a released version stored still opens, whole. golden/ holds files that each one wrote."""
+"""What a released version stored still opens, whole. tests/golden holds its files."""
 
 import pickle
 from pathlib import Path
@@ -11,7 +11,7 @@ from oracles import assert_result, close, delong_std_error, pair_credits, sklear
 import roc_metric
 from roc_metric import BinaryAUROC
 
-FOLDER = Path(__file__).parent / "golden/version_1"
+FOLDER = Path(__file__).parent.parent / "golden/version_1"
 SCORES, LABELS, WEIGHTS = torch.load(FOLDER / "samples.pt")
 # For each saved metric: its options, its weights, and how often it saw each sample.
 SAVED = {

@@ -1,10 +1,16 @@
+import functools
+import io
 import math
 import os
+import types
 
 import pytest
+import strict_device
 import torch
 import torch.distributed as dist
-from oracles import FLOATS, assert_result, assert_same, close, draw, draw_weights, sklearn_auc
+from conftest import needs_strict, use_tiny_blocks
+from family import CASES, Case
+from oracles import FLOATS, assert_result, close, draw, draw_weights, sklearn_auc
 from processes import run_ranks
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from torchmetrics import MetricCollection
@@ -13,20 +19,22 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 import roc_metric
 from roc_metric import BinaryAUROC, BinaryROC, Unpadded
-from roc_metric._backend import arrays as _arrays
 from roc_metric._distributed import ranks as _ranks
+from roc_metric._distributed import shard, transport
 from roc_metric._kernel import sort as _sort
-from roc_metric._state import state as _state
 
 SIZE = 1203
 
 
+def assert_same(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True, check_device=False)
+
+
 def use_path(path):
-    _arrays.HOST_BLOCK = _arrays.DEVICE_BLOCK = 100
-    _state.MIN_FOLD_BYTES = 1024
+    """Small blocks and rounds, and the device for `path`."""
+    use_tiny_blocks(rows=100)
     _ranks.ROUND_BYTES = 4000
-    if path == "accelerator":
-        _arrays.HOSTS = ()
+    return strict_device.serve_only_this_device() if path == "accelerator" else torch.device("cpu")
 
 
 def owners(layout, scores, labels, world):
@@ -44,16 +52,20 @@ def owners(layout, scores, labels, world):
 LAYOUTS = ["even", "uneven", "only the last rank", "one class per rank", "disjoint scores"]
 
 
-def _every_layout(rank, world, path):
-    use_path(path)
-    for layout in LAYOUTS:
-        for kind in ("logits", "heavy tie", "constant"):
+def _every_layout(rank, world, device):
+    for i, layout in enumerate(LAYOUTS):
+        kinds = ["logits", "heavy tie", "constant"]
+        for kind in kinds if device.type == "cpu" else [kinds[i % 3]]:
             scores, labels = draw(SIZE, kind)
             own = owners(layout, scores, labels, world) == rank
             auroc, part, roc = BinaryAUROC(), BinaryAUROC(0.23), BinaryROC()
             binned = BinaryROC([-1.0, 0.25, 2.0])
-            for metric in (auroc, part, roc, binned) if own.any() else ():
-                metric.update(scores[own], labels[own])
+            precision = roc_metric.BinaryAveragePrecision()
+            for metric in (auroc, part, roc, binned, precision):
+                metric.to(device)
+                if own.any():
+                    metric.update(scores[own].to(device), labels[own])
+            assert_same(precision.compute(), roc_metric.binary_average_precision(scores, labels))
             assert_same(auroc.compute(), roc_metric.binary_auroc(scores, labels))
             assert_same(part.compute(), roc_metric.binary_auroc(scores, labels, 0.23))
             assert_same(roc.compute(), roc_metric.binary_roc(scores, labels))
@@ -64,9 +76,11 @@ def _every_layout(rank, world, path):
                 assert_result(auroc.compute(), scores, labels)
 
 
-def _mixed_dtypes_and_weights(rank, world):
+def _mixed_dtypes_and_weights(rank, world, device):
     for kind in ("logits", "heavy tie"):
-        parts = [draw(200 + r, kind, FLOATS[(r + 1) % 4], seed=r) for r in range(world)]
+        parts = [
+            draw(200 + r, kind, FLOATS[(r + 1) % 4], seed=r, device=device) for r in range(world)
+        ]
         weights = [draw_weights(200)] + [torch.ones(200 + r) for r in range(1, world)]
         scores, labels = (torch.cat([t.double() for t in c]) for c in zip(*parts, strict=True))
         for weighted in (False, True):
@@ -79,13 +93,42 @@ def _mixed_dtypes_and_weights(rank, world):
             close(metrics[2].compute(), sklearn_auc(scores, labels, all_weights, 0.4), 1e-10)
 
 
+def _every_class(rank, world, device):
+    """With more than two ranks, the first has no samples."""
+    for case in CASES:
+        data = case.draw(61, "heavy tie")
+        own = torch.arange(61) % min(world, 2) + max(world - 2, 0) == rank
+        metric, alone = case.build().to(device), case.build(sync_on_compute=False)
+        if own.any():
+            metric.update(*(tensor[own].to(device) for tensor in data))
+        alone.update(*data)
+        case.check(result := metric.compute(), *data)
+        if device.type == "cpu" and "ovo" not in str(case):
+            assert_same(result, alone.compute())
+            assert_same(metric.summary(), alone.summary())
+
+
 def _results(rank, world, path):
-    _every_layout(rank, world, path)
-    _mixed_dtypes_and_weights(rank, world)
+    device = use_path(path)
+    _every_layout(rank, world, device)
+    _mixed_dtypes_and_weights(rank, world, device)
+    _every_class(rank, world, device)
+    metric = BinaryROC().to(device)
+    with torch.device("meta"):  # Nothing may be made on the default device.
+        if rank == world - 1:
+            metric.update([0.0, 1.0], [0, 1])
+        assert metric.compute().auc() == metric.summary()["auc"] == 1
 
 
 @pytest.mark.parametrize(
-    ("world", "path"), [(1, "host"), (2, "host"), (3, "host"), (4, "host"), (3, "accelerator")]
+    ("world", "path"),
+    [
+        (1, "host"),
+        (2, "host"),
+        (3, "host"),
+        (4, "host"),
+        pytest.param(3, "accelerator", marks=needs_strict),
+    ],
 )
 def test_every_rank_gets_the_single_process_result_to_the_last_bit(world, path):
     run_ranks(_results, world, path)
@@ -98,8 +141,8 @@ def _balance(rank, world):
             own = owners(layout, scores, labels, world) == rank
             metric = BinaryAUROC()
             metric.update(scores[own], labels[own])
-            table, _ = metric._table("compute()", whole=False)
-            held = sum(len(run.keys) for block in table.blocks for run in block.args[0])
+            table = metric._pool("compute()").table(for_areas=True)
+            held = sum(len(run.keys) for block in table.blocks for run in [block().run])
             assert held <= 1.03 * 60_000 / world, (kind, layout, held)
 
 
@@ -177,6 +220,10 @@ def test_torchmetrics_sync_options_keep_their_meanings():
     run_ranks(_semantics, 3)
 
 
+def out_of_memory(*_):
+    raise MemoryError
+
+
 def _faults(rank, world):
     scores, labels = draw(SIZE)
     own = scores[rank::world], labels[rank::world]
@@ -204,8 +251,29 @@ def _faults(rank, world):
         metric.confidence_interval()
     assert_result(metric.compute(), scores, labels)
 
-    use_path("accelerator")
+    metric = BinaryAUROC()
+    metric.update(*own, groups=own[1] if rank else None)
+    with pytest.raises(ValueError, match="Pass groups on all"):
+        metric.compute()
+
+    # Wherever one rank fails, no other is left waiting.
+    steps = (shard, "sort_samples"), (shard, "_cut"), (transport, "_serialize"), (shard, "table_of")
+    for module, name in steps:
+        metric = BinaryAUROC()
+        metric.update(*own)
+        with pytest.MonkeyPatch.context() as patch:
+            if rank == 1:
+                patch.setattr(module, name, out_of_memory)
+            with pytest.raises(RuntimeError, match="On rank 1: MemoryError"):
+                metric.compute()
+        assert_result(metric.compute(), scores, labels)
+
+    if not strict_device.AVAILABLE:
+        return
+    device = use_path("accelerator")
+    own = [tensor.to(device) for tensor in own]
     for metric in (BinaryROC(), BinaryAUROC(), BinaryAUROC(dist_sync_fn=gather_all_tensors)):
+        metric.to(device)
         for collective in (metric.compute, metric.sync):
             metric.update(*own)
             if rank == 1:
@@ -234,7 +302,7 @@ def _one_rank_dies(rank, world, cls, midway):
     if rank == 1:
         if not midway:
             os._exit(1)
-        _sort.sort = _state.SampleState.compacted = lambda *_: os._exit(1)
+        transport._serialize = lambda *_: os._exit(1)
     with pytest.raises(RuntimeError, match=r"(?i)connection|timed out|gloo"):
         metric.compute()
     dist.destroy_process_group()
@@ -269,7 +337,106 @@ def test_data_travels_on_a_device_that_the_backend_serves(config, state, others,
     assert ranks.wire == torch.device(wire)
 
 
+def test_data_travels_on_the_device_that_the_group_is_bound_to(monkeypatch):
+    monkeypatch.setattr(dist, "is_initialized", lambda: True)
+    monkeypatch.setattr(dist, "get_rank", lambda group: 0)
+    monkeypatch.setattr(dist, "get_backend_config", lambda group: "cuda:nccl")
+    group = types.SimpleNamespace(bound_device_id=torch.device("cuda:3"))
+    assert _ranks.Ranks(group, *[torch.device("cpu")] * 2, None).wire == group.bound_device_id
+
+
 def test_a_sync_function_needs_no_process_group():
     metric = BinaryROC(dist_sync_fn=lambda x, group: [x, x], distributed_available_fn=lambda: True)
     metric.update([0.1, 0.9], [0, 1])
-    assert metric.confusion_counts().tp.tolist() == [0, 2, 2]
+    with metric.sync_context():
+        assert sum(map(len, metric.scores)) == 4
+        assert metric.compute().tpr.tolist() == [0, 1, 1]
+
+
+def _counted_once(rank, world):
+    scores, labels = draw(SIZE, "probabilities")
+    own = scores[rank::world], labels[rank::world]
+    for thresholds in (None, 50):
+        same = BinaryAUROC(thresholds=thresholds)
+        same.update(scores, labels)
+        assert_same(same.compute(), roc_metric.binary_auroc(scores, labels, thresholds=thresholds))
+        for call in [same.confusion_counts] + [same.confidence_interval] * (not thresholds):
+            with pytest.raises(ValueError, match=r"same samples.*sync_on_compute=False"):
+                call()
+            with same.sync_context(), pytest.raises(ValueError, match="sync_on_compute=False"):
+                call()
+
+        def saved(metric):
+            metric.persistent(True)
+            torch.save(metric.state_dict(), file := io.BytesIO())
+            return file.getvalue()
+
+        def restored(data, thresholds=thresholds):
+            metric = BinaryAUROC(thresholds=thresholds)
+            metric.load_state_dict(torch.load(io.BytesIO(data)))
+            return metric
+
+        def assert_counts(metric, rows, thresholds=thresholds):
+            wanted = roc_metric.confusion_counts(scores[rows], labels[rows], thresholds)
+            assert_same(metric.confusion_counts(), wanted)
+
+        # Rank 0 saves, all load and go on, and then each saves and loads its own.
+        first = BinaryAUROC(thresholds=thresholds)
+        first.update(scores[:100], labels[:100])
+        dist.broadcast_object_list(files := [saved(first)])
+        metric = restored(files[0])
+        assert_counts(metric, [*range(100)])
+        metric.update(*own)
+        for holder in (metric, metric.clone(), restored(saved(metric))):
+            assert_counts(holder, [*range(100), *range(SIZE)])
+        with metric.sync_context():
+            everything = saved(metric)
+        assert_counts(restored(everything), [*range(100), *range(SIZE)])
+
+    pairs = BinaryAUROC()  # No rank has enough rows to tell.
+    pairs.update(scores[rank * 40 :][:40].view(20, 2), torch.eye(2).repeat(10, 1))
+    with pytest.raises(ValueError, match="one-hot"):
+        pairs.compute()
+    if rank == 0:
+        pairs.update([0.5], [1])
+    assert 0 < pairs.compute() < 1
+
+    logits = roc_metric.MulticlassAUROC(2)  # Only rank 0 can see that these are logits.
+    rows = torch.tensor([[0.2, 0.1], [0.3, 0.9]]) * torch.tensor([[[9.0]], [[1]], [[0.5]]])
+    logits.update(rows[rank], [rank % 2, 1 - rank % 2])
+    assert_same(
+        logits.compute(), roc_metric.multiclass_auroc(rows.view(6, 2), [0, 1, 1, 0, 0, 1], 2)
+    )
+
+
+def test_what_only_all_ranks_together_can_tell():
+    run_ranks(_counted_once, 3)
+
+
+def _costs(rank, world):
+    device, collectives = strict_device.serve_only_this_device(), strict_device.collectives
+    for case in [Case("BinaryAUROC", 0, (("max_fpr", 0.5),)), *CASES]:
+        metric = case.build()
+        if metric.is_curve:
+            continue
+        metric.update(*(tensor[rank::world].to(device) for tensor in case.draw(2000)))
+        waits = []
+        for size in (2, world):
+            metric.process_group = groups(size)
+            if rank < size:
+                collectives.clear()
+                with strict_device.counting() as counts:
+                    metric.compute()
+                assert len(collectives) <= 8, (case, collectives)
+                waits.append(counts["wait"])
+        assert case.columns or waits[-1] <= waits[0], (case, waits)
+
+
+@functools.cache
+def groups(size):
+    return dist.new_group(list(range(size)))
+
+
+@needs_strict
+def test_a_sharded_compute_makes_few_collectives_and_no_more_waits_on_more_ranks():
+    run_ranks(_costs, 4)

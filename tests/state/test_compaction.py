@@ -4,7 +4,7 @@ from oracles import assert_result, assert_same, close, draw, state_bytes, state_
 
 from roc_metric import BinaryAUROC, BinaryROC, auroc_interval, binary_auroc, binary_roc
 from roc_metric._kernel import sort as _sort
-from roc_metric._state import state as _state
+from roc_metric._state import kinds as _state
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,11 @@ from oracles import (
 
 from roc_metric import binary_auroc, binary_roc, confusion_counts
 from roc_metric._backend import arrays as _arrays
-from roc_metric._kernel import counts as _counts
+from roc_metric._backend.sums import exact_dot
+from roc_metric._kernel import pack
 from roc_metric._kernel import sort as _sort
+
+FEW_ROWS = _arrays.HOST_BLOCK // 128  # up to which keys are wide
 
 
 def test_worked_example(device):
@@ -65,7 +68,7 @@ def test_matches_sklearn_around_every_block_and_thread_cut(kind, dtype, device, 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_matches_sklearn_on_both_sides_of_the_cut_for_few_samples(kind, dtype):
-    for size in (2, 37, _counts.FEW_ROWS, _counts.FEW_ROWS + 1):
+    for size in (2, 37, FEW_ROWS, FEW_ROWS + 1):
         scores, labels = draw(size, kind, dtype)
         for weights, tolerance in ((None, 1e-12), (draw_weights(size), 1e-10)):
             assert_curve(binary_roc(scores, labels, sample_weight=weights), scores, labels, weights)
@@ -77,7 +80,7 @@ def test_matches_sklearn_on_both_sides_of_the_cut_for_few_samples(kind, dtype):
 @pytest.mark.parametrize("kind", KINDS)
 def test_ignored_rows_change_no_bit_even_where_they_change_the_sort(kind, dtype):
     scores, labels = draw(300, kind, dtype)
-    for ignored in (5, _counts.FEW_ROWS):
+    for ignored in (5, FEW_ROWS):
         padded = (
             torch.cat([scores.new_full((ignored,), math.nan), scores]),
             torch.cat([labels.new_full((ignored,), 7), labels]),
@@ -122,7 +125,7 @@ def test_order_blocks_and_threads_change_no_bit(kind, max_fpr, monkeypatch, set_
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("copies", [5, _counts.FEW_ROWS // 12 + 1])
+@pytest.mark.parametrize("copies", [5, FEW_ROWS // 12 + 1])
 def test_extreme_scores_rank_like_any_other(copies, dtype, device):
     _, labels = draw(12 * copies, dtype=dtype, device=device)
     info = torch.finfo(dtype)
@@ -164,7 +167,7 @@ def test_counts_stay_exact_past_two_to_the_24():
 def test_exact_dot_never_overflows(bits, as_array):
     a, b = np.random.default_rng(bits).integers(-(2**bits), 2**bits, (2, 500)).tolist()
     terms = [x * y for x, y in zip(a, b, strict=True)]
-    assert _arrays.exact_dot(as_array(a), as_array(b), bound=sum(map(abs, terms))) == sum(terms)
+    assert exact_dot(as_array(a), as_array(b), bound=sum(map(abs, terms))) == sum(terms)
 
 
 def test_area_is_the_correctly_rounded_fraction():
@@ -226,6 +229,7 @@ def test_autocast_and_default_dtype_change_nothing(default, device):
     assert_same(actual, expected)
 
 
+@pytest.mark.usefixtures("tiny_blocks")
 def test_more_than_one_device_sort_takes_is_refused(accelerator, monkeypatch):
     if accelerator.type == "mps":
         pytest.skip("MPS samples are counted on the host")
@@ -250,3 +254,29 @@ def test_a_fresh_process_reuses_the_memory_of_its_blocks():
     command = [sys.executable, "-c", COUNT_FAULTS_OF_REPEATED_CALLS]
     page_faults = list(map(int, subprocess.check_output(command, timeout=120).split()))
     assert np.median(page_faults) < 100  # A call touches about 1,800 pages.
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_threads_change_no_bit_of_a_weighted_result(dtype, set_threads, monkeypatch):
+    scores, labels = draw(900, "tied", dtype)
+    weights, results = draw_weights(900).double() / 3, []
+    for threads in (1, 4):
+        set_threads(threads)
+        results.append(binary_roc(scores, labels, sample_weight=weights))
+        # Threads may take the pieces in any order.
+        monkeypatch.setattr(pack, "map_threads", lambda f, items, _: [*map(f, items[::-1])][::-1])
+    assert_same(*results)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("kind", ["probabilities", "logits", "negative"])
+def test_a_late_score_that_needs_another_codec(kind, dtype, device):
+    edge = 64 if dtype == torch.float32 else 512
+    bounds = torch.tensor([2.0**-edge, 2.0**edge], dtype=dtype)
+    odd = torch.cat([bounds, *(bounds.nextafter(bounds * k) for k in (0, 2)), bounds[:1] * 0])
+    for value in [*odd, *-odd]:
+        scores, labels = draw(70, kind, dtype)
+        scores[-2:] = value
+        assert_curve(binary_roc(scores.to(device), labels), scores, labels)

@@ -1,0 +1,312 @@
+"""The samples that a result is about: one state's, or those of all ranks."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import or_
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+
+from .._backend import arrays
+from .._inputs import flags
+from .._inputs.samples import Dtypes, Samples, as_one
+from .._kernel import bins, groups
+from .._kernel.bins import Bins
+from .._kernel.columns import Columns, balanced, class_sizes
+from .._kernel.table import ALONE, Peers, Table, Tables, table_for_areas, table_of
+from .._state.checkpoint import fingerprint
+from .._state.kinds import BinState, SampleState
+from .._state.state import State
+from .._stats.reading import Reader, as_rows
+from . import shard, transport
+from .ranks import Ranks
+
+T = TypeVar("T")
+
+
+class Pool:
+    """One state's samples. Results ask a pool for tables, and never ask where the samples are."""
+
+    peers: Peers = ALONE
+    of_batch = False  # A batch's value must not fail for what only all samples can decide.
+
+    def __init__(self, state: State, device: torch.device, keep_sorted: bool = False) -> None:
+        self.state, self.options = state, state.options
+        self.device = device  # where results belong
+        self._keep_sorted = keep_sorted
+
+    @property
+    def flags(self) -> int:
+        return self.state.read_flags()
+
+    def fault(self) -> str | None:
+        """The message of a fault that an update could not wait for."""
+        return flags.message(self.flags) if self.flags & flags.FAULTS else None
+
+    def size(self) -> float:
+        return self.state.size()
+
+    def refuse_one_hot(self) -> None:
+        if flags.all_one_hot(self.flags):
+            flags.refuse_one_hot(self.size())
+
+    def refuse_replicated(self) -> None:
+        """For results that depend on how many samples there are."""
+        flags.refuse_replicated(self.flags)
+
+    def gathered(self, compact: bool = True) -> "Pool":
+        """A pool whose own state has all samples."""
+        return self
+
+    def samples(self) -> Samples:
+        """All samples in one chunk. Those on an accelerator may be absent."""
+        return self.gathered(compact=False)._samples()
+
+    def _samples(self) -> Samples:
+        assert isinstance(self.state, SampleState)
+        return self.state.as_one(self.device)
+
+    def _kept(self, name: str, make: Callable[[], T], keep: Callable[[T], T | None]) -> T:
+        """What `make` gave for this state before, if `keep` chose to keep it."""
+        kept = self.state._kept
+        if kept is not None and kept[0] == name:
+            return kept[1]
+        value = make()
+        if self._keep_sorted and (to_keep := keep(value)) is not None:
+            self.state._kept, value = (name, to_keep), to_keep
+        return value
+
+    def table(self, for_areas: bool = False) -> Table:
+        """The counts of one curve, over all columns if there are any.
+
+        A table `for_areas` may repeat points, and may be spread over the ranks.
+        """
+        state = self.state
+        if isinstance(state, BinState):
+            return bins.table_of_bins(self._pooled_bins(state), self.device)
+        if self.options.columns:
+            columns = self._columns()
+            return table_of(self._pooled(columns), self.device, columns.dtypes, columns.transform)
+        if for_areas and not state.shared and not arrays.on_host(self.device):
+            table = None if state._kept else table_for_areas(state.chunks, self.device)
+            if table is not None:
+                return table
+        if not self._keep_sorted:
+            return table_of(state.chunks, self.device)
+        # An accelerator's memory is too dear for more than plain 32-bit keys, unless it is shared.
+        spare = state.shared or arrays.on_host(self.device)
+        make = partial(table_of, state.chunks, self.device)
+        return self._kept("table", make, lambda table: table if spare or table.lean else None)
+
+    def _ignored_class(self) -> int | None:
+        index, options = self.options.ignore_index, self.options
+        is_class = options.task == "multiclass" and index in range(options.columns)
+        return int(index) if is_class else None  # type: ignore[arg-type]
+
+    def counted_columns(self) -> np.ndarray:
+        """A mask that leaves out the class that is `ignore_index`."""
+        return np.arange(self.options.columns) != self._ignored_class()
+
+    def _pooled(self, columns: Columns) -> list[Samples]:
+        ignored = self._ignored_class()
+        if ignored is None:
+            return columns.binary(slice(0, columns.count))
+        return columns.binary(slice(0, ignored)) + columns.binary(slice(ignored + 1, columns.count))
+
+    def _bins(self, state: BinState) -> Bins:
+        if self.options.task == "multiclass":
+            self._softmax()  # This raises if the bins cannot be trusted.
+        return state.total(self.device)
+
+    def _pooled_bins(self, state: BinState) -> Bins:
+        thresholds, tp, fp = total = self._bins(state)
+        if not self.options.columns:
+            return total
+        counted = arrays.upload(self.counted_columns().nonzero()[0], tp)
+        # A sum of floats in parallel could differ between two equal counts. This order cannot.
+        return Bins(thresholds, *(t[counted].cpu().cumsum(0)[-1].to(t.device) for t in (tp, fp)))
+
+    def _softmax(self) -> bool:
+        if self.options.task != "multiclass":
+            return False
+        if self.of_batch and self.options.softmax is None:
+            return bool(self.flags & flags.NOT_PROBABILITIES)
+        return flags.takes_softmax(self.flags, self.options.softmax)
+
+    def _columns(self, sizes: np.ndarray | None = None) -> Columns:
+        softmax, samples = self._softmax(), self._samples()
+        columns = Columns(samples if sizes is None else balanced(samples, sizes), softmax)
+        columns.device = self.device
+        return columns
+
+    def tables(self) -> Tables:
+        """The counts of each column."""
+        state = self.state
+        if isinstance(state, BinState):
+            return bins.tables_of_bins(self._bins(state), self.device)
+        return self._kept(
+            "columns",
+            lambda: self._columns().tables(),
+            lambda t: t.kept() if state.shared else None,
+        )
+
+    def read_columns(self, reader: Reader, one_vs_one: bool = False) -> np.ndarray:
+        """Rows of each column's value, positives and negatives."""
+        if one_vs_one:
+            return reader.of_tables(self._columns(class_sizes(self._samples())).tables())
+        return reader.of_tables(self.tables())
+
+    def group_tables(self) -> tuple[Tables, Callable[[], np.ndarray]]:
+        """The counts of some groups, and their ids. The `peers` have those of the higher ids."""
+        return self._kept(
+            "groups",
+            lambda: self._tabulate_groups(self._samples()),
+            lambda value: value if self.state.shared else None,
+        )
+
+    def _tabulate_groups(self, samples: Samples) -> tuple[Tables, Callable[[], np.ndarray]]:
+        if self.options.grid is not None:
+            samples = bins.at_thresholds(samples, self.options.grid)
+        return groups.tabulate(samples, self.device)
+
+
+class _Header(NamedTuple):
+    """All that the ranks need to know of one another before they send samples."""
+
+    request: str
+    flags: int
+    device_type: str | None
+    dtypes: tuple[Any, ...]
+    grouped: bool | None
+    origins: list[int]
+    fingerprint: int | None
+    size: float
+
+
+class RankPool(Pool):
+    """The samples of all ranks. Making one is a collective, and so is each method."""
+
+    def __init__(self, state: State, ranks: Ranks, request: str, counts_matter: bool) -> None:
+        """All ranks must make the same `request`. `counts_matter` looks for replicated samples."""
+
+        def header() -> _Header:
+            found, own = state.read_flags(), state.own_chunks
+            dtypes = Dtypes.of(state.chunks) if isinstance(state, SampleState) else Dtypes()
+            return _Header(
+                request,
+                found,
+                None if state.device is None else state.device.type,
+                tuple(dtypes),
+                state.grouped,
+                state.origins,
+                fingerprint(own) if counts_matter and own else None,
+                state.size() if flags.all_one_hot(found) else 0,
+            )
+
+        self._headers = headers = ranks.share(header)
+        for rank, other in enumerate(headers):
+            if other.request != headers[0].request:
+                raise ValueError(
+                    f"The ranks' options or calls differ: rank 0 has {headers[0].request}, but "
+                    f"rank {rank} has {other.request}. Build the metric alike on every rank, and "
+                    "make the same calls in the same order."
+                )
+        if {True, False} <= {other.grouped for other in headers}:
+            raise ValueError(
+                "Some ranks' samples have groups and others' none. Pass groups on all."
+            )
+        ranks.prefer({other.device_type for other in headers if other.device_type})
+        elsewhere = {origin for other in headers[: ranks.rank] for origin in other.origins}
+        super().__init__(state.without_origins(elsewhere), ranks.device)
+        self.ranks, self.world = ranks, len(headers)
+        self._dtypes = reduce(Dtypes.promote, (Dtypes(*other.dtypes) for other in headers))
+        self._flags = reduce(or_, (other.flags for other in headers))
+        prints = {other.fingerprint for other in headers}
+        if self.world > 1 and len(prints) == 1 and None not in prints:
+            self._flags |= flags.REPLICATED
+        self._shards = ranks.can_exchange and isinstance(state, SampleState)
+
+    @property
+    def flags(self) -> int:
+        return self._flags
+
+    def fault(self) -> str | None:
+        for rank, header in enumerate(self._headers):
+            if header.flags & flags.FAULTS:
+                return f"On rank {rank}: {flags.message(header.flags)}"
+        return None
+
+    def size(self) -> float:
+        return sum(header.size for header in self._headers)
+
+    def gathered(self, compact: bool = True) -> Pool:
+        state, ranks = self.state, self.ranks
+        # Summing weights here, unseen by the header's flags, would cost the bootstrap its samples.
+        if compact and not self._dtypes.weights.is_floating_point:
+            state = ranks.attempt(state.compacted, state)
+        home = state._home(self.device)
+        chunks = transport.gather(state.chunks, state.chunk_type, ranks, home)
+        pool = Pool(state.of_chunks(chunks, self.flags & ~flags.FAULTS, self.device), self.device)
+        pool.of_batch = self.of_batch
+        return pool
+
+    def _score_dtypes(self) -> Dtypes:
+        return self._dtypes._replace(scores=torch.float64) if self._softmax() else self._dtypes
+
+    def table(self, for_areas: bool = False) -> Table:
+        if not (for_areas and self._shards):
+            return self.gathered().table()
+
+        def own() -> Sequence[Samples]:
+            return self._pooled(self._columns()) if self.options.columns else self.state.chunks
+
+        return shard.by_score([own], self._score_dtypes(), self.ranks, self.world)
+
+    def tables(self) -> Tables:
+        return self.gathered().tables()
+
+    def read_columns(self, reader: Reader, one_vs_one: bool = False) -> np.ndarray:
+        if not self._shards:
+            return self.gathered().read_columns(reader, one_vs_one)
+        ranks, world, count, dtypes = (
+            self.ranks,
+            self.world,
+            self.options.columns,
+            self._score_dtypes(),
+        )
+        sizes = None
+        if one_vs_one:
+            sizes = np.sum(ranks.share(lambda: class_sizes(self._samples()), 8 * count), 0)
+            dtypes = dtypes._replace(weights=torch.float64)
+
+        if count >= world:
+            arrived = shard.by_column(lambda: self._columns(sizes), count, ranks, world)
+
+            def read() -> np.ndarray:
+                if not arrived:
+                    return np.zeros((3, shard.own_columns(count, ranks.rank, world)))
+                columns = Columns(as_one(arrived))
+                arrived.clear()
+                return reader.of_tables(columns.tables())
+
+        else:  # Each column gets a team of ranks.
+            own = ranks.attempt(lambda: self._columns(sizes), None)
+            curves = [partial(Columns.binary, own, slice(i, i + 1)) for i in range(count)]  # type: ignore[arg-type]
+            table = shard.by_score(curves, dtypes, ranks, world)
+            reading = reader.of_table(table)
+
+            def read() -> np.ndarray:
+                return as_rows([] if table.peers.rank else [reading])
+
+        return np.concatenate(ranks.share(read, 24 * (count // world + 1)), 1)
+
+    def group_tables(self) -> tuple[Tables, Callable[[], np.ndarray]]:
+        if not self._shards:
+            return self.gathered().group_tables()
+        self.peers = self.ranks
+        arrived = shard.by_group(self.state.chunks, self.ranks, self.world)
+        nothing = Tables([], self._dtypes, self.device), lambda: np.empty(0, np.int64)
+        if not arrived:
+            return nothing
+        return self.ranks.attempt(lambda: self._tabulate_groups(as_one(arrived)), nothing)

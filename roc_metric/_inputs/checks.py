@@ -1,0 +1,292 @@
+"""From a batch to `Samples`, with every check on its values.
+
+The host raises at once. An accelerator cannot look at a value without waiting, so there a batch
+with a fault becomes absent, and a flag stays on the device until someone reads it.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._backend import arrays
+from .._backend.arrays import Array, cast, greatest, is_float, least, namespace, to_array, to_tensor
+from .._backend.sums import running_sum
+from .._backend.threads import map_threads, thread_count
+from .._options import Label, Options
+from . import flags
+from .batch import Batch
+from .samples import ABSENT, NO_CLASS, Samples, absent_label, nothing
+
+
+class Rows(NamedTuple):
+    """A batch laid out as `Samples` are, but with the user's dtypes and values."""
+
+    preds: Tensor
+    target: Tensor
+    weights: Tensor
+    groups: Tensor
+
+
+class _Check(NamedTuple):
+    fault: int
+    values: Array
+    wrong: Array  # a mask over `values`
+
+
+def flatten(batch: Batch, options: Options) -> Rows:
+    """The batch's rows, which may share its memory."""
+    preds, target, weights, groups, _ = batch
+    if options.columns:
+        preds = _by_column(preds)
+        lay_out = _by_column if options.task == "multilabel" else Tensor.ravel
+    else:
+        lay_out = Tensor.ravel
+        if preds.ndim != 1 or not preds.is_contiguous():
+            preds = preds.ravel()
+    if target.ndim != 1:
+        target = lay_out(target)
+    unused = nothing(preds.device)
+    weights = unused if weights is None else lay_out(weights)
+    return Rows(preds, target, weights, unused if groups is None else groups.ravel())
+
+
+def _by_column(tensor: Tensor) -> Tensor:
+    return tensor.movedim(1, -1).contiguous().view(-1, tensor.shape[1])
+
+
+def read(rows: Rows, options: Options) -> tuple[Samples, bool]:
+    """The samples, and whether any may be absent. A bad value raises `ValueError`.
+
+    The samples may share the memory of `rows`, except for their labels.
+    """
+    scores, weights, groups = _converted(rows)
+    count, device = scores.numel(), scores.device
+    if count <= (size := arrays.block_size(device)):
+        labels, some_absent = _checked_labels(rows, scores, weights, options)
+        return Samples(scores, to_tensor(labels), weights, groups), some_absent
+
+    arrays.keep_blocks_mapped()
+    dtype = torch.int32 if options.task == "multiclass" else torch.uint8
+    labels = arrays.empty(tuple(rows.target.shape), dtype, device)
+    out, step = to_array(labels), max(size // (options.columns or 1), 1)
+
+    def read_piece(start: int) -> bool:
+        *piece, own_scores, own_weights = (
+            c[start : start + step] if c.numel() else c for c in (*rows, scores, weights)
+        )
+        checked, some_absent = _checked_labels(Rows(*piece), own_scores, own_weights, options)
+        out[start : start + step] = checked
+        return some_absent
+
+    absent = map_threads(read_piece, range(0, len(labels), step), thread_count(count, device))
+    return Samples(scores, labels, weights, groups), any(absent)
+
+
+def read_without_waiting(
+    rows: Rows, options: Options, sizes: Sequence[int] = ()
+) -> tuple[Samples, Tensor | None]:
+    """The samples, and the faults' flags. `rows` may be several batches, of `sizes` rows each."""
+    scores, weights, groups = _converted(rows)
+    labels, _, checks = _label(rows, scores, weights, options)
+    if not checks:
+        return Samples(scores, labels, weights, groups), None
+    faults = None  # of each row
+    for fault, _, wrong in checks:
+        found = (wrong.any(1) if wrong.ndim > 1 else wrong).view(torch.uint8)
+        if faults is None:
+            faults = found if fault == 1 else found * fault
+        else:
+            faults = faults.add(found, alpha=fault)
+    assert faults is not None
+    worst = faults.amax()
+    if len(sizes) > 1:
+        edges = arrays.upload([0, *accumulate(sizes)], faults)
+        spoilt = running_sum(faults).take(edges).diff() > 0
+        spoilt = spoilt.repeat_interleave(edges.diff(), output_size=len(faults))
+        spoilt = spoilt.view(-1, *[1] * (labels.ndim - 1))
+    else:
+        spoilt = worst > 0
+    return Samples(scores, labels.masked_fill(spoilt, absent_label(labels)), weights, groups), worst
+
+
+def _converted(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores, weights and groups in the dtypes that `Samples` has."""
+    scores, _, weights, groups = rows
+    if not scores.is_floating_point():
+        scores = scores.to(arrays.widest_float(scores.device))
+    if weights.dtype != torch.float32:
+        narrow = weights.element_size() <= 2
+        weights = weights.to(torch.float32 if narrow else arrays.widest_float(scores.device))
+    return scores, weights, groups.long() if groups.numel() else groups
+
+
+def _checked_labels(
+    rows: Rows, scores: Tensor, weights: Tensor, options: Options
+) -> tuple[Array, bool]:
+    if (labels := _usual_labels(rows, weights, options)) is not None:
+        return labels, False
+    labels, absent, checks = _label(rows, scores, weights, options)
+    xp = namespace(labels)
+    if xp is torch and checks and not torch.stack([check.wrong.any() for check in checks]).any():
+        checks = []  # One wait has served them all.
+    for fault, values, wrong in checks:
+        if xp.count_nonzero(wrong):
+            message = flags.message(fault, values[wrong][0].item())
+            raise ValueError(message + _order_hint(rows, fault))
+    return labels, absent is not None and (xp is torch or bool(np.count_nonzero(absent)))
+
+
+def _order_hint(rows: Rows, fault: int) -> str:
+    if fault in (flags.LABEL, flags.FRACTIONAL_LABEL) and rows.target.is_floating_point():
+        preds, target = to_array(rows.preds), to_array(rows.target)
+        if (abs(preds % 1) == 0).all() and (abs(target - target.round()) > 0).any():
+            return (
+                " The arguments look swapped: scores come first and labels second, unlike in "
+                "scikit-learn."
+            )
+    return ""
+
+
+def _usual_labels(rows: Rows, weights: Tensor, options: Options) -> np.ndarray | None:
+    """The labels of the usual host batch, if a few reductions show that `_label` would agree."""
+    preds, target, _, groups = rows
+    if not (
+        options.ignore_index is options.pos_label is None
+        and preds.is_cpu
+        and preds.is_floating_point()
+        and preds.numel()
+        and not (groups.numel() and groups.is_floating_point())
+    ):
+        return None
+    classes, multiclass = to_array(target), options.task == "multiclass"
+    if classes.dtype.kind == "f":
+        return None
+    if weights.numel():
+        mass = weights.numpy()
+        if not (least(mass) > 0 and greatest(mass) < math.inf):
+            return None
+    if least(classes) < 0 or greatest(classes) >= (options.columns if multiclass else 2):
+        return None
+    on_grid = _needs_probabilities(options)
+    if preds.dtype in arrays.HALF_FLOATS and not on_grid:
+        if _has_half_nan(preds):
+            return None
+    else:
+        scores = to_array(preds)
+        highest = greatest(scores)
+        if highest != highest or (on_grid and (highest > 1 or least(scores) < 0)):
+            return None
+    return classes.astype(np.int32 if multiclass else np.uint8)
+
+
+def _has_half_nan(preds: Tensor) -> bool:
+    """From the bits, which saves widening the scores."""
+    infinity = 0x7C00 if preds.dtype == torch.float16 else 0x7F80
+    return greatest(preds.view(torch.int16).numpy() & 0x7FFF) > infinity
+
+
+def _needs_probabilities(options: Options) -> bool:
+    may_be_logits = options.task == "multiclass" and options.softmax is not False
+    return options.grid is not None and options.grid.needs_probabilities and not may_be_logits
+
+
+def _label(
+    rows: Rows, scores: Tensor, weights: Tensor, options: Options
+) -> tuple[Array, Array | None, list[_Check]]:
+    """The labels, where they are absent, and the checks on those that are not."""
+    classes = to_array(rows.target)
+    xp = namespace(classes)
+    positive_label, ignored = options.pos_label, options.ignore_index
+    if isinstance(positive_label, str):  # `text.labels` has turned them into numbers.
+        positive_label, ignored = 1, None if ignored is None else ABSENT
+    absent = None if ignored is None else _equals(classes, ignored)
+    mass = to_array(weights) if weights.numel() else None
+    if mass is not None:
+        absent = mass == 0 if absent is None else absent | (mass == 0)
+
+    checks = []
+    if options.task == "multiclass":
+        with np.errstate(invalid="ignore"):
+            labels = cast(cast(classes, xp.int64).clip(0, options.columns - 1), xp.int32)
+        if options.validate_args:
+            exact = cast(classes, xp.int64) if xp is torch and not is_float(classes) else classes
+            checks.append(_Check(flags.CLASS, classes, labels != exact))
+        if absent is not None:
+            labels = xp.where(absent, NO_CLASS, labels)
+    else:
+        positive = classes == 1 if positive_label is None else _equals(classes, positive_label)
+        labels = positive.view(xp.uint8)
+        if absent is not None:
+            labels = (positive & ~absent).view(xp.uint8) + absent.view(xp.uint8) * ABSENT
+        if options.validate_args and positive_label is None:
+            checks.append(_Check(flags.LABEL, classes, _differs(classes, positive)))
+        elif options.validate_args and is_float(classes):
+            checks.append(_Check(flags.FRACTIONAL_LABEL, classes, ~_is_whole(classes)))
+    if not options.validate_args:
+        return labels, absent, []
+
+    checks = [*_score_checks(rows.preds, scores, options), *checks]
+    if mass is not None:
+        checks.append(_Check(flags.WEIGHT, mass, ~((mass >= 0) & (mass < math.inf))))
+    if rows.groups.numel() and rows.groups.is_floating_point():
+        ids, gapless = to_array(rows.groups), 2 / torch.finfo(rows.groups.dtype).eps
+        checks.append(_Check(flags.GROUP, ids, ~(_is_whole(ids) & (abs(ids) < gapless))))
+    if absent is not None:
+        present = ~absent
+        checks = [
+            check._replace(
+                wrong=check.wrong
+                & (present[:, None] if check.wrong.ndim > absent.ndim else present)
+            )
+            for check in checks
+        ]
+    return labels, absent, checks
+
+
+def _score_checks(preds: Tensor, floats: Tensor, options: Options) -> list[_Check]:
+    scores = to_array(floats) if floats.is_cpu else floats
+    if preds.is_floating_point():
+        checks = [_Check(flags.NAN_SCORE, scores, scores != scores)]
+    else:
+        checks = [_Check(flags.ROUNDED_SCORE, to_array(preds), _rounded(preds, floats))]
+    if _needs_probabilities(options):
+        checks.append(_Check(flags.OFF_GRID_SCORE, scores, (scores < 0) | (scores > 1)))
+    return checks
+
+
+def _differs(classes: Array, positive: Array) -> Array:
+    if isinstance(classes, Tensor) and classes.dtype.is_signed:
+        return classes != positive  # One launch, but torch promotes no wide unsigned dtype.
+    return (classes != 0) ^ positive
+
+
+def _is_whole(values: Array) -> Array:
+    xp = namespace(values)
+    return xp.isfinite(values) & (xp.floor(values) == values)
+
+
+def _equals(classes: Array, label: Label) -> Array:
+    if label != label:
+        return classes != classes
+    if isinstance(classes, Tensor) and not is_float(classes) and classes.dtype != torch.bool:
+        # torch would wrap the label around, so that a uint8 255 equals -1.
+        limits = torch.iinfo(classes.dtype)
+        if not limits.min <= label <= limits.max:  # type: ignore[operator]
+            return torch.zeros_like(classes, dtype=torch.bool)
+    return classes == label
+
+
+def _rounded(integers: Tensor, floats: Tensor) -> Array:
+    """Where converting changed the value. Only those past the last gapless integer can."""
+    whole, converted = to_array(integers), to_array(floats)
+    suspect = abs(converted) >= 2 / torch.finfo(floats.dtype).eps
+    if integers.element_size() <= 2 or (integers.is_cpu and not suspect.any()):
+        return suspect
+    # Some hardware saturates on the way back, which would hide a change at the very top.
+    too_high = converted >= float(torch.iinfo(integers.dtype).max + 1)
+    return too_high | (to_array(floats.to(integers.dtype)) != whole)

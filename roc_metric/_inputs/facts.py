@@ -1,0 +1,77 @@
+"""Finding the facts of `flags` that depend on values, without waiting for an accelerator.
+
+Each function gives an int on the host, and a 0-d tensor on an accelerator.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._backend import arrays
+from .._backend.arrays import Array, greatest, least, to_array
+from .._backend.threads import map_threads, thread_count
+from .._options import Options
+from . import flags
+from .samples import ABSENT, NO_CLASS, Samples
+
+
+def pair_axis(shape: torch.Size, options: Options) -> int | None:
+    """The dimension along which labels of this shape could be one-hot over two classes."""
+    if len(shape) > 1 and 2 in (shape[1], shape[-1]) and _pools_columns(options):
+        return 1 if shape[1] == 2 else len(shape) - 1
+    return None
+
+
+def _pools_columns(options: Options) -> bool:
+    """A group's own two samples are often one of each class."""
+    return options.validate_args and not options.columns and not options.by_group
+
+
+def of_pairs(labels: Tensor, shape: torch.Size, axis: int) -> Array:
+    """Whether the flat binary labels of a batch of `shape` are one-hot along `axis`."""
+    first, second = map(to_array, labels.view(shape).unbind(axis))
+    total = first + second
+    return _bits(
+        {
+            flags.UNPAIRED: ((total != 1) & (total != 2 * ABSENT)).any(),
+            flags.FIRST_OF_PAIR: (first == 1).any(),
+            flags.SECOND_OF_PAIR: (second == 1).any(),
+        }
+    )
+
+
+def of_class_scores(samples: Samples) -> Array:
+    """Whether multiclass scores leave [0, 1], and whether each row sums to 1."""
+    # Scores that were widened to float64 still carry the rounding of a float32 softmax.
+    tolerance = 2 * torch.finfo(samples.scores.dtype).eps + 3e-5
+    if not samples.scores.is_cpu:
+        scores, present = samples.scores, samples.labels != NO_CLASS
+        lowest, highest = scores.aminmax(dim=1)
+        outside = (((lowest < 0) | (highest > 1)) & present).any()
+        sums = scores.sum(1, dtype=torch.float32)
+        uneven = (((sums - 1).abs() > tolerance) & present).any()
+        return _bits({flags.OUTSIDE_UNIT: outside, flags.NOT_PROBABILITIES: outside | uneven})
+
+    found = 0
+
+    def look_at(piece: Samples) -> int:
+        nonlocal found
+        if found & flags.OUTSIDE_UNIT:  # Nothing is left to learn.
+            return found
+        if least(piece.labels.numpy()) == NO_CLASS and not (piece := piece.present()).rows:
+            return 0
+        scores = to_array(piece.scores)
+        if least(scores) < 0 or greatest(scores) > 1:
+            found = flags.OUTSIDE_UNIT | flags.NOT_PROBABILITIES
+            return found
+        # On short rows, einsum is several times as fast as sum. On long ones it rounds more.
+        sums = np.einsum("ij->i", scores) if scores.shape[1] <= 256 else scores.sum(1)
+        return flags.NOT_PROBABILITIES * (max(greatest(sums) - 1, 1 - least(sums)) > tolerance)
+
+    pieces = samples.pieces(max(arrays.HOST_BLOCK // samples.scores.shape[1], 1))
+    return max(map_threads(look_at, pieces, thread_count(samples.scores.numel(), arrays.CPU)))
+
+
+def _bits(found: dict[int, Array]) -> Array:
+    bits = sum(holds * flag for flag, holds in found.items())
+    return bits if isinstance(bits, Tensor) else int(bits)

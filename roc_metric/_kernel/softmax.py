@@ -1,0 +1,83 @@
+"""Ranking logits by their softmax, without the rounding that would tie confident ones.
+
+The log of a row's softmax is `logits - top - rest`, where `top` is its greatest logit and `rest` is
+log(1 + the other classes' probability over the top one's). In float64, `rest` keeps its digits
+however small it is, whereas the probability itself soon rounds to 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._backend import arrays
+from .._backend.arrays import Array, cast, namespace, to_array
+from .._backend.threads import map_threads, thread_count
+
+_KNEE = 300  # Log-odds above this are squeezed, so that `rest` never underflows.
+
+
+def _finite(logits: Array) -> Array:
+    """A float64 copy, in which an infinite logit is merely huge."""
+    xp = namespace(logits)
+    huge = float(xp.finfo(xp.float32).max) if logits.itemsize == 4 else 1e300
+    if xp is torch:
+        return logits.clip(-huge, huge).double()
+    copy = logits.astype(np.float64, order="C" if len(logits) <= 64 else "K")
+    return np.clip(copy, -huge, huge, out=copy)
+
+
+class Normalizers(NamedTuple):
+    """`top` and `rest` for each row."""
+
+    top: Array
+    rest: Array
+
+    @classmethod
+    def of(cls, logits: Tensor) -> "Normalizers":
+        (rows, columns), device = logits.shape, logits.device
+        dtype = torch.promote_types(logits.dtype, torch.float32)
+        top, rest = (to_array(arrays.empty(rows, d, device)) for d in (dtype, torch.float64))
+        step = max(arrays.block_size(device) // 2 // columns, 1)
+
+        def fill(start: int) -> None:
+            block = slice(start, start + step)
+            top[block], rest[block] = _normalizers(_finite(to_array(logits[block]).T))
+
+        map_threads(fill, range(0, rows, step), thread_count(rows * columns, device))
+        return cls(top, rest)
+
+    def log_softmax(self, logits: Array, rows: slice) -> Array:
+        """For some classes' logits at `rows`, with a class in each row of the array."""
+        logs = _finite(logits)
+        logs -= cast(self.top[rows], logs.dtype)
+        logs -= self.rest[rows]
+        return logs
+
+
+def _normalizers(logits: Array) -> tuple[Array, Array]:
+    """For logits with a class in each row of the array, which this overwrites."""
+    xp = namespace(logits)
+    top = xp.amax(logits, 0)
+    is_top = logits == top
+    other_tops = is_top.sum(0, dtype=xp.int32) - 1
+    if xp is torch:
+        logits.masked_fill_(is_top, -np.inf)
+    else:
+        np.copyto(logits, -np.inf, where=is_top)
+    second = xp.where(other_tops > 0, top, xp.amax(logits, 0))
+    logits -= second
+    xp.clip(logits, -64.0, 0.0, out=logits)
+    xp.exp(logits, out=logits)
+    # An integer sum is the same in any order, so equal rows tie however they were batched.
+    scale = 2.0 ** (62 - len(logits).bit_length())
+    logits *= scale
+    others = cast(cast(logits, xp.int64).sum(0), xp.float64) / scale + other_tops
+    odds = top - second - xp.log(others)
+    odds = odds.clip(max=_KNEE) + xp.log1p((odds - _KNEE).clip(min=0))
+    return top, xp.log1p(xp.exp(-odds))
+
+
+def probabilities(logs: Array) -> Array:
+    return namespace(logs).exp(logs)

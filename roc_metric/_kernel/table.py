@@ -1,0 +1,169 @@
+"""The counts of all samples, kept as blocks that are counted only while they are read.
+
+A `Table` is one curve, cut by score range and never inside a tie. `Tables` is a curve for each
+column or group.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from .._backend import arrays
+from .._backend.arrays import Array
+from .._backend.threads import map_threads, thread_count
+from .._inputs.samples import Dtypes, Samples, as_one
+from . import runs
+from .counts import Block, Counted, Counts, count_without_waiting
+from .ordering import sort_samples
+from .segments import Whole
+from .sort import Run
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+FEW_ROWS = 1 << 15  # Up to here, launches and waits cost an accelerator more than the sort.
+
+
+class Peers(Protocol):
+    """The holders of one table's score ranges, from high scores to low."""
+
+    @property
+    def rank(self) -> int:
+        """This holder's place among them."""
+
+    def share(self, work: Callable[[], T]) -> list[T]:
+        """What `work` returns for each of them."""
+
+
+class _Alone:
+    rank = 0
+
+    def share(self, work: Callable[[], T]) -> list[T]:
+        return [work()]
+
+
+ALONE = _Alone()
+
+
+class Table(NamedTuple):
+    """One curve's blocks, from high scores to low. `peers` hold any others."""
+
+    blocks: Sequence[Callable[[], Block]]
+    dtypes: Dtypes
+    device: torch.device  # where results belong
+    threads: int = 1
+    grid: Tensor | None = None  # a binned table's thresholds; its last point is the totals
+    peers: Peers = ALONE
+    lean: bool = False  # whether it holds no more than 4 bytes a sample
+
+    def map(self, read: Callable[[Block], R]) -> list[R]:
+        """What `read` gives for each block here. A block's own counts start at 0."""
+        if len(self.blocks) == 1:
+            return [read(self.blocks[0]())]
+        return map_threads(lambda block: read(block()), self.blocks, self.threads)
+
+    def scan(
+        self, read: Callable[[Counts], R], count: Callable[[Block], Counts] | None = None
+    ) -> list[R]:
+        """What `read` gives for each block of each peer, from counts that include all above it."""
+        count = count or (lambda block: block.counts())
+        if len(self.blocks) <= 1 and self.peers is ALONE:
+            return self.map(lambda block: read(count(block)))
+        by_peer = self.peers.share(lambda: self.map(lambda block: block.totals()))
+        totals = [block for blocks in by_peer[: self.peers.rank + 1] for block in blocks]
+        tp, fp = (list(accumulate((t[i] for t in totals), initial=0)) for i in (0, 1))
+        first = len(totals) - len(self.blocks)
+
+        def read_block(i: int) -> R:
+            return read(below(count(self.blocks[i]()), tp[first + i], fp[first + i]))
+
+        def read_own() -> list[R]:
+            return map_threads(read_block, range(len(self.blocks)), self.threads)
+
+        return [result for results in self.peers.share(read_own) for result in results]
+
+
+def below(counts: Counts, positives: Any, negatives: Any) -> Counts:
+    """A block's counts, with the samples above it added."""
+    tp, fp, thresholds, points = counts
+    if isinstance(tp, Tensor) and isinstance(positives + negatives, float):
+        tp, fp = tp.double(), fp.double()  # torch would promote integers only to float32.
+    return Counts(tp + positives, fp + negatives, thresholds, points)
+
+
+def table_of_runs(
+    ordered: list[Run], decode: Callable[[Array], Array], dtypes: Dtypes, device: torch.device
+) -> Table:
+    counting = arrays.counting_device(device)
+    size = arrays.block_size(counting)
+    lean = len(ordered) == 1 and ordered[0].weights is None and ordered[0].keys.itemsize == 4
+
+    def block(pieces: list[Run]) -> Block:
+        run = runs.merge(pieces)
+        return Block(run, Whole(len(run.keys)), decode)
+
+    if len(ordered) == 1 and 0 < len(ordered[0].keys) <= size:
+        return Table([lambda: block(ordered)], dtypes, device, 1, None, ALONE, lean)
+    blocks = [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
+    threads = thread_count(sum(len(run.keys) for run in ordered), counting)
+    return Table(blocks, dtypes, device, threads, lean=lean)
+
+
+def table_of(
+    chunks: Sequence[Samples],
+    device: torch.device,
+    dtypes: Dtypes | None = None,
+    transform: Callable[[Array], Array] | None = None,
+) -> Table:
+    """The table of binary samples. `transform` turns its scores into the thresholds shown."""
+    ordered = sort_samples(chunks, dtypes or Dtypes.of(chunks), device)
+    return table_of_runs(
+        ordered.runs, then(ordered.codec.decode, transform), ordered.dtypes, device
+    )
+
+
+def then(
+    decode: Callable[[Array], Array], transform: Callable[[Array], Array] | None
+) -> Callable[[Array], Array]:
+    return decode if transform is None else lambda keys: transform(decode(keys))
+
+
+def table_for_areas(chunks: Sequence[Samples], device: torch.device) -> Table | None:
+    """For a few samples on an accelerator, a table that repeats points and so needs no wait."""
+    if arrays.on_host(arrays.counting_device(device)):
+        return None
+    if not 0 < sum(chunk.rows for chunk in chunks) <= FEW_ROWS:
+        return None
+    block = Counted(count_without_waiting(as_one(chunks)))
+    return Table([lambda: block], Dtypes.of(chunks), device)
+
+
+class Tables(NamedTuple):
+    """A curve for each segment, in order. Short ones share a block, and a long one is a table."""
+
+    parts: Sequence[Callable[[], Sequence[Block | Table]]]  # each sorts its samples when called
+    dtypes: Dtypes
+    device: torch.device
+    threads: int = 1
+    grid: Tensor | None = None
+
+    def map(self, read_block: Callable[[Block], R], read_table: Callable[[Table], R]) -> list[R]:
+        def read(part: Callable[[], Sequence[Block | Table]]) -> list[R]:
+            return [
+                read_block(item)
+                if isinstance(item, Block)
+                else read_table(item if threads == 1 else item._replace(threads=1))
+                for item in part()
+            ]
+
+        # Too few parts to keep all threads busy use them one after the other.
+        threads = self.threads if len(self.parts) >= 2 * self.threads else 1
+        return [result for part in map_threads(read, self.parts, threads) for result in part]
+
+    def kept(self) -> "Tables":
+        """The same, but holding on to the sorted samples so that a second reader needs no sort."""
+        return self._replace(parts=[functools.cache(part) for part in self.parts])

@@ -1,0 +1,166 @@
+"""Every point of a table's curve, as the tensors that users get."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._backend import arrays
+from .._backend.arrays import Array, flip, move, namespace, to_array, to_tensor
+from .._backend.threads import map_threads
+from .._kernel.counts import Block, Counted
+from .._kernel.segments import Segments
+from .._kernel.table import Table, Tables, below
+from .precision import precision
+from .reading import Reading, as_rows
+from .undefined import check_weight_total
+
+
+def _rate(counts: Array, total: Any) -> Array:
+    if isinstance(total, int | float):
+        return arrays.divide(counts, total or math.nan)
+    total = arrays.cast(total, namespace(total).float64)
+    return arrays.divide(counts, namespace(total).where(total > 0, total, math.nan))
+
+
+class Axes(NamedTuple):
+    """What a kind of curve shows at each point."""
+
+    # From tp, fp, and all positives and negatives.
+    values: Callable[..., Sequence[Array]]
+    ascending: bool = False  # Low thresholds come first, and the empty prediction has none.
+    counts: bool = False  # The values are counts, not rates.
+
+
+RATES = Axes(lambda tp, fp, positives, negatives: (_rate(fp, negatives), _rate(tp, positives)))
+COUNTS = Axes(lambda tp, fp, positives, negatives: (tp, fp), counts=True)
+PRECISION_RECALL = Axes(
+    lambda tp, fp, positives, negatives: (precision(tp, fp), _rate(tp, positives)), ascending=True
+)
+
+
+class Points(NamedTuple):
+    """Curves end to end: two values for each point, and the thresholds."""
+
+    first: Tensor
+    second: Tensor
+    thresholds: Tensor
+    sizes: list[int]  # each curve's points
+    totals: Reading  # of which only the class sizes mean anything
+
+
+def of_table(table: Table, axes: Axes) -> Points:
+    if table.grid is not None:
+        binned = _of_bins(table.blocks[0](), table.grid, table.device, axes)
+        number = float if table.dtypes.weights.is_floating_point else int
+        sizes = Reading(*(number(field[0]) for field in binned.totals))
+        return Points(binned.first[0], binned.second[0], binned.thresholds, [], sizes)
+    # Counting a large table's thresholds first is faster than keeping all of its counts.
+    if len(table.blocks) <= 2 * table.threads:
+        kept = table.map(lambda block: Counted(block.counts()))
+        table = table._replace(blocks=[lambda block=block: block for block in kept])
+        shapes = [block.shape() for block in kept]
+    else:
+        shapes = table.map(lambda block: block.shape())
+    starts, tp_above, fp_above = (list(accumulate(c)) for c in zip((1, 0, 0), *shapes, strict=True))
+    size, totals = starts[-1], (tp_above[-1], fp_above[-1])
+    check_weight_total(sum(totals))
+
+    device = arrays.counting_device(table.device)
+    score_dtype = table.dtypes.scores or torch.float32
+    dtype = table.dtypes.weights if axes.counts else torch.float64
+    dtypes = dtype, dtype, torch.promote_types(score_dtype, torch.float32)
+    tensors = [arrays.empty(size, dtype, device) for dtype in dtypes]
+    *outputs, scores = map(to_array, tensors)
+
+    def write(out: Array, stop: int, values: Array) -> None:
+        if axes.ascending:
+            out[size - stop : size - stop + len(values)] = flip(values)
+        else:
+            out[stop - len(values) : stop] = values
+
+    def write_block(i: int) -> None:
+        counts = table.blocks[i]().counts()
+        tp, fp, thresholds, _ = below(counts, tp_above[i], fp_above[i]) if i else counts
+        first = 1 if i else 0  # Only the first block's first point is new: the empty prediction.
+        for out, values in zip(outputs, axes.values(tp[first:], fp[first:], *totals), strict=True):
+            write(out, starts[i + 1], values)
+        write(scores, starts[i + 1], thresholds())
+
+    map_threads(write_block, range(len(table.blocks)), table.threads)
+    if not table.blocks:
+        zero = to_array(torch.zeros(1, dtype=dtype, device=device))
+        for out, values in zip(outputs, axes.values(zero, zero, 0, 0), strict=True):
+            out[:] = values
+    thresholds = tensors[2][:-1] if axes.ascending else tensors[2]
+    if not axes.ascending:
+        scores[:1] = _above(scores[1:2], score_dtype) if size > 1 else math.inf
+    columns = (move(column, table.device) for column in (*tensors[:2], thresholds.to(score_dtype)))
+    return Points(*columns, [size], Reading(0, *totals))  # type: ignore[arg-type, call-arg]
+
+
+def _above(scores: Array, dtype: torch.dtype) -> Array:
+    """Thresholds that no sample reaches: `score + 1`, or the next value if that is no higher."""
+    if isinstance(scores, np.ndarray) and dtype not in arrays.HALF_FLOATS:
+        raised = scores + 1
+        if (raised > scores).all():
+            return raised
+    tensor = to_tensor(scores).to(dtype)
+    above = (tensor.double() + 1).to(dtype)
+    return to_array(above.maximum(tensor.nextafter(torch.full_like(tensor, math.inf))))
+
+
+def of_tables(tables: Tables, axes: Axes) -> list[Points]:
+    if tables.grid is not None:
+        return tables.map(lambda b: _of_bins(b, tables.grid, tables.device, axes), NotImplemented)  # type: ignore[arg-type]
+    return tables.map(lambda b: _of_segments(b, tables, axes), lambda t: of_table(t, axes))
+
+
+def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:
+    tp, fp, thresholds, points = block.counts()
+    assert isinstance(points, Segments)
+    xp, totals = namespace(tp), (points.last(tp), points.last(fp))
+    # Each curve gains a point, the empty prediction, which reads the 0 that the totals start with.
+    steps = xp.arange(len(points.edges), device=tp.device)
+    whole = Segments(points.edges + steps, points.size + len(steps) - 1)
+    rows = xp.arange(whole.size, device=tp.device)
+    if axes.ascending:
+        rows = whole.spread(points.stops + whole.starts) - rows
+    else:
+        rows -= whole.spread(steps[:-1])
+    is_empty = rows == whole.spread(points.starts)
+    rows = xp.where(is_empty, 0, rows)
+    values = axes.values(tp.take(rows), fp.take(rows), *map(whole.spread, totals))
+
+    dtype, scores = tables.dtypes.scores or torch.float32, thresholds()
+    if axes.ascending:
+        order = points.spread(points.starts + points.stops - 1)
+        scores = scores.take(order - xp.arange(points.size, device=tp.device))
+    else:
+        scores = xp.concatenate(
+            [scores, xp.full((1,), math.inf, dtype=scores.dtype, device=tp.device)]
+        )
+        highest = scores.take(xp.where(points.sizes > 0, points.starts, points.size))
+        scores = xp.where(is_empty, whole.spread(_above(highest, dtype)), scores[rows - 1])
+    columns = *map(to_tensor, values), to_tensor(scores).to(dtype)
+    reading = Reading(totals[0] * 0, *totals)
+    return Points(*(move(c, tables.device) for c in columns), whole.sizes.tolist(), reading)  # type: ignore[arg-type, call-arg]
+
+
+def _of_bins(block: Block, grid: Tensor, device: torch.device, axes: Axes) -> Points:
+    """A row of values for each curve, at thresholds that all share."""
+    counts = block.counts()
+    tp, fp = (totals[1:].reshape(-1, len(grid) + 1) for totals in counts[:2])
+    totals = tp[:, -1:], fp[:, -1:]
+    reading = Reading(*as_rows([Reading(0 * tp[:, -1], tp[:, -1], fp[:, -1])]))
+    tp, fp = tp[:, :-1], fp[:, :-1]
+    if axes.ascending:
+        xp = namespace(tp)
+        tp, fp = (xp.concatenate([flip(c.T).T, 0 * c[:, :1]], 1) for c in (tp, fp))
+    values = (to_tensor(arrays.contiguous(v)) for v in axes.values(tp, fp, *totals))
+    columns = *values, grid.flip(0) if axes.ascending else grid.clone()
+    return Points(*(move(column, device) for column in columns), [], reading)  # type: ignore[arg-type, call-arg]

@@ -1,0 +1,89 @@
+"""A number for each curve, and averages over the curves."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._backend import sums
+from .._kernel.counts import Block
+from .._kernel.table import Table, Tables
+from .undefined import PRECISION, check_weight_total
+
+
+class Reading(NamedTuple):
+    """A curve's value and class sizes: Python numbers for one curve, and arrays for several.
+
+    Where a class is missing, the value is arbitrary.
+    """
+
+    value: Any
+    positives: Any
+    negatives: Any
+
+
+def or_one(divisor: Any) -> Any:
+    """1 in place of 0, for a number or an array."""
+    return divisor + (divisor == 0)
+
+
+class Reader(NamedTuple):
+    """How one kind of number is read off the counts."""
+
+    name: str  # under which it is logged
+    subject: str  # of a message that it is undefined
+    of_block: Callable[[Block], Reading]  # for a block of whole curves
+    of_table: Callable[[Table], Reading]  # for one curve in any number of blocks
+
+    def of_tables(self, tables: Tables) -> np.ndarray:
+        """The values, positives and negatives of all curves, as three rows on the host."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return as_rows(tables.map(self.of_block, self.of_table))
+
+    def defined(self, rows: np.ndarray) -> np.ndarray:
+        _, positives, negatives = rows
+        return (positives > 0) & ((negatives > 0) | (self.subject == PRECISION))
+
+
+def as_rows(readings: Sequence[Reading]) -> np.ndarray:
+    parts = [np.empty((3, 0))]
+    for reading in readings:
+        if isinstance(reading.value, Tensor):
+            parts.append(torch.stack([field.double() for field in reading]).cpu().numpy())
+        else:
+            parts.append(np.array(reading, np.float64).reshape(3, -1))
+    rows = np.concatenate(parts, 1)
+    check_weight_total(rows[1:].max(initial=0))
+    return rows
+
+
+class Mean(NamedTuple):
+    """Part of a weighted mean. With whole weights, no order of the parts shows in the result."""
+
+    total: Fraction = Fraction(0)
+    weight: Fraction = Fraction(0)
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray) -> "Mean":
+        """For values from 0 to 1."""
+        weight = weights.sum().item()
+        check_weight_total(weight)
+        if weight > 2**53 or (np.floor(weights) != weights).any():
+            return cls(
+                Fraction(sums.dot(values, weights / weight)) * Fraction(weight), Fraction(weight)
+            )
+        counts, bits = weights.astype(np.int64), sums.LIMB_BITS
+        high, low = (
+            sums.exact_dot(counts, v, bound=int(weight) << bits) for v in sums.limbs(values)
+        )
+        return cls(Fraction((high << bits) + low, 1 << 2 * bits), Fraction(weight))
+
+
+def mean(parts: Sequence[Mean]) -> float:
+    """NaN where there is nothing to average."""
+    weight = sum(part.weight for part in parts)
+    return min(float(sum(part.total for part in parts) / weight), 1) if weight else math.nan

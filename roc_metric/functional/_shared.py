@@ -1,0 +1,21 @@
+"""The first step of every function."""
+
+from .._backend.conversion import Values
+from .._distributed.pool import Pool
+from .._inputs.batch import align
+from .._options import Options
+from .._state.kinds import empty_state
+
+
+def pool_of(
+    options: Options,
+    preds: Values,
+    target: Values,
+    sample_weight: Values | None = None,
+    groups: Values | None = None,
+) -> Pool:
+    """The checked samples of one call."""
+    batch = align(options, preds, target, sample_weight, groups)
+    pool = Pool(empty_state(options).of_borrowed(batch), batch.preds.device)
+    pool.refuse_one_hot()
+    return pool

@@ -1,0 +1,132 @@
+"""Functions of a score for each label, where a sample may have any of them."""
+
+from torch import Tensor
+
+from .. import _results
+from .._backend.conversion import Values
+from .._backend.eager import eager
+from .._docstrings import AVERAGE, with_arguments
+from .._options import Average, Label, OnUndefined, Options, Thresholds, check_average
+from ..curve import PRCurves, ROCCurves
+from ._shared import pool_of
+
+
+@eager
+@with_arguments(average=AVERAGE)
+def multilabel_auroc(
+    preds: Values,
+    target: Values,
+    num_labels: int,
+    average: Average = "macro",
+    thresholds: Thresholds = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    on_undefined: OnUndefined = "nan",
+) -> Tensor:
+    """The area under the ROC curve of each label.
+
+    Returns:
+        A 0-d tensor, or one value for each column, which is NaN where it is undefined.
+
+    >>> preds = [[0.9, 0.2], [0.4, 0.6], [0.3, 0.7], [0.1, 0.5]]
+    >>> target = [[1, 0], [0, 1], [1, 1], [0, 0]]
+    >>> multilabel_auroc(preds, target, num_labels=2).item()
+    0.875
+    """
+    how = check_average(average)
+    options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+    options.for_labels(num_labels)
+    pool = pool_of(options, preds, target, sample_weight)
+    return _results.column_values(pool, _results.AUC, how, on_undefined)
+
+
+@eager
+@with_arguments()
+def multilabel_roc(
+    preds: Values,
+    target: Values,
+    num_labels: int,
+    thresholds: Thresholds = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    on_undefined: OnUndefined = "nan",
+) -> ROCCurves:
+    """The ROC curve of each label.
+
+    Returns:
+        `ROCCurves`, with a curve for each column.
+
+    >>> preds = [[0.9, 0.2], [0.4, 0.6], [0.3, 0.7], [0.1, 0.5]]
+    >>> target = [[1, 0], [0, 1], [1, 1], [0, 0]]
+    >>> multilabel_roc(preds, target, num_labels=2).column(0).auc().item()
+    0.75
+    """
+    options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+    options.for_labels(num_labels)
+    pool = pool_of(options, preds, target, sample_weight)
+    return _results.column_curves(pool, _results.ROC_CURVE, "none", on_undefined)
+
+
+@eager
+@with_arguments(average=AVERAGE)
+def multilabel_average_precision(
+    preds: Values,
+    target: Values,
+    num_labels: int,
+    average: Average = "macro",
+    thresholds: Thresholds = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    on_undefined: OnUndefined = "nan",
+) -> Tensor:
+    """The average precision of each label.
+
+    Returns:
+        A 0-d tensor, or one value for each column, which is NaN where it is undefined.
+
+    >>> preds = [[0.9, 0.2], [0.4, 0.6], [0.3, 0.7], [0.1, 0.5]]
+    >>> target = [[1, 0], [0, 1], [1, 1], [0, 0]]
+    >>> multilabel_average_precision(preds, target, num_labels=2)
+    tensor(0.9167, dtype=torch.float64)
+    """
+    how = check_average(average)
+    options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+    options.for_labels(num_labels)
+    pool = pool_of(options, preds, target, sample_weight)
+    return _results.column_values(pool, _results.AVERAGE_PRECISION, how, on_undefined)
+
+
+@eager
+@with_arguments()
+def multilabel_precision_recall_curve(
+    preds: Values,
+    target: Values,
+    num_labels: int,
+    thresholds: Thresholds = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    on_undefined: OnUndefined = "nan",
+) -> PRCurves:
+    """The precision-recall curve of each label.
+
+    Returns:
+        `PRCurves`, with a curve for each column.
+
+    >>> preds = [[0.9, 0.2], [0.4, 0.6], [0.3, 0.7], [0.1, 0.5]]
+    >>> target = [[1, 0], [0, 1], [1, 1], [0, 0]]
+    >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+    >>> curves.column(1).average_precision().item()
+    1.0
+    """
+    options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+    options.for_labels(num_labels)
+    pool = pool_of(options, preds, target, sample_weight)
+    return _results.column_curves(pool, _results.PR_CURVE, "none", on_undefined)

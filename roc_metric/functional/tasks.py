@@ -1,0 +1,169 @@
+"""Functions that choose by `task`, as torchmetrics' do."""
+
+from typing import Any
+
+from torch import Tensor
+
+from .._backend.conversion import Values
+from .._docstrings import AVERAGE, CURVE_AVERAGE, with_arguments
+from .._options import (
+    Average,
+    CurveAverage,
+    Label,
+    Task,
+    Thresholds,
+    task_arguments,
+)
+from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
+from . import binary, multiclass, multilabel
+
+
+@with_arguments(average=AVERAGE)
+def auroc(
+    preds: Values,
+    target: Values,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "macro",
+    max_fpr: float | None = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    **options: Any,
+) -> Tensor:
+    """The area under the ROC curve for any task.
+
+    Returns:
+        What the function of that task returns, such as `binary_auroc`.
+
+    >>> auroc([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary").item()
+    0.875
+    """
+    options = (
+        task_arguments(task, num_classes, num_labels, average=average, max_fpr=max_fpr) | options
+    )
+    function: Any = {
+        "binary": binary.binary_auroc,
+        "multiclass": multiclass.multiclass_auroc,
+        "multilabel": multilabel.multilabel_auroc,
+    }[task]
+    return function(
+        preds,
+        target,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        **options,
+    )
+
+
+@with_arguments(average=CURVE_AVERAGE)
+def roc(
+    preds: Values,
+    target: Values,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: CurveAverage = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    **options: Any,
+) -> ROCCurves | ROCCurve:
+    """The ROC curve for any task.
+
+    Returns:
+        What the function of that task returns, such as `binary_roc`.
+
+    >>> roc([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary").tpr.tolist()
+    [0.0, 0.5, 1.0, 1.0]
+    """
+    options = task_arguments(task, num_classes, num_labels, curve_average=average) | options
+    function: Any = {
+        "binary": binary.binary_roc,
+        "multiclass": multiclass.multiclass_roc,
+        "multilabel": multilabel.multilabel_roc,
+    }[task]
+    return function(
+        preds,
+        target,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        **options,
+    )
+
+
+@with_arguments(average=AVERAGE)
+def average_precision(
+    preds: Values,
+    target: Values,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "macro",
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    **options: Any,
+) -> Tensor:
+    """The average precision for any task.
+
+    Returns:
+        What the function of that task returns, such as `binary_average_precision`.
+
+    >>> average_precision([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary")
+    tensor(0.8333, dtype=torch.float64)
+    """
+    options = task_arguments(task, num_classes, num_labels, average=average) | options
+    function: Any = {
+        "binary": binary.binary_average_precision,
+        "multiclass": multiclass.multiclass_average_precision,
+        "multilabel": multilabel.multilabel_average_precision,
+    }[task]
+    return function(
+        preds,
+        target,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        **options,
+    )
+
+
+@with_arguments(average=CURVE_AVERAGE)
+def precision_recall_curve(
+    preds: Values,
+    target: Values,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: CurveAverage = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    **options: Any,
+) -> PRCurves | PRCurve:
+    """The precision-recall curve for any task.
+
+    Returns:
+        What the function of that task returns, such as `binary_precision_recall_curve`.
+
+    >>> precision_recall_curve([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary").recall.tolist()
+    [1.0, 1.0, 0.5, 0.0]
+    """
+    options = task_arguments(task, num_classes, num_labels, curve_average=average) | options
+    function: Any = {
+        "binary": binary.binary_precision_recall_curve,
+        "multiclass": multiclass.multiclass_precision_recall_curve,
+        "multilabel": multilabel.multilabel_precision_recall_curve,
+    }[task]
+    return function(
+        preds,
+        target,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        **options,
+    )

@@ -1,0 +1,74 @@
+"""The metric for an AUROC within each group."""
+
+from typing import Any
+
+from torch import Tensor
+
+from .. import _results
+from .._backend.conversion import Values
+from .._docstrings import GROUP_AVERAGE, with_arguments
+from .._options import (
+    GroupAverage,
+    Label,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_group_average,
+)
+from .._results import GroupAUROCs
+from ._kinds import ValueMetric
+
+
+@with_arguments(average=GROUP_AVERAGE)
+class GroupedAUROC(ValueMetric):
+    """The AUROC within each group, such as a user or an image. A group may cross batches and ranks.
+
+    Returns:
+        From `compute`: the average as a 0-d tensor, or `GroupAUROCs`.
+
+    >>> metric = GroupedAUROC()
+    >>> metric.update([0.9, 0.2, 0.4, 0.7, 0.1], [1, 0, 1, 0, 0], ["ann", "ann", "bo", "bo", "bo"])
+    >>> metric.compute().item()
+    0.75
+    """
+
+    _reader = _results.AUC
+
+    def __init__(
+        self,
+        average: GroupAverage = "macro",
+        *,
+        thresholds: Thresholds = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        pos_label: Label = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
+        options.for_groups()
+        super().__init__(options, **metric_kwargs)
+        self.average = check_group_average(average)
+
+    def update(  # type: ignore[override]
+        self, preds: Values, target: Values, groups: Values, sample_weight: Values | None = None
+    ) -> None:
+        """Add a batch of scores, their labels, their groups and, optionally, their weights."""
+        self._add(preds, target, sample_weight, groups)
+
+    def compute(self) -> Tensor | GroupAUROCs:  # type: ignore[override]
+        """The result. Under torch.distributed every rank must call it, and all get the same."""
+        return self._read_groups("compute()", self.average)
+
+    def summary(self) -> dict[str, Tensor]:
+        """The average, which for `average=None` is the macro one. Every rank must call it."""
+        average = "macro" if self.average == "none" else self.average
+        return {"auc": self._read_groups("summary()", average)}
+
+    def _last_result(self) -> Tensor:
+        result = super()._last_result()
+        return result.auc if isinstance(result, GroupAUROCs) else result
+
+    def _read_groups(self, call: str, average: str) -> Any:
+        pool = self._pool(f"{call} with average={average}", counts_matter=average == "none")
+        return _results.group_aucs(pool, average, self._undefined())

@@ -1,0 +1,159 @@
+"""Metrics of a score for each class, where a sample has one class."""
+
+from typing import Any
+
+from .. import _results
+from .._docstrings import AVERAGE, CURVE_AVERAGE, with_arguments
+from .._options import (
+    Average,
+    CurveAverage,
+    Label,
+    MultiClass,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_average,
+    check_curve_average,
+    check_multi_class,
+)
+from ._kinds import CurveMetric, ValueMetric
+
+
+@with_arguments(average=AVERAGE)
+class MulticlassAUROC(ValueMetric):
+    """The area under the ROC curve of each class against the rest, over all batches and ranks.
+
+    Returns:
+        From `compute`: a 0-d tensor, or one value for each column, which is NaN where it is
+        undefined.
+
+    >>> preds = [[0.7, 0.2, 0.1], [0.3, 0.4, 0.3], [0.2, 0.5, 0.3], [0.5, 0.1, 0.4]]
+    >>> metric = MulticlassAUROC(num_classes=3)
+    >>> metric.update(preds, [0, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8472, dtype=torch.float64)
+    """
+
+    _reader = _results.AUC
+
+    def __init__(
+        self,
+        num_classes: int,
+        average: Average = "macro",
+        thresholds: Thresholds = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        softmax: bool | None = None,
+        multi_class: MultiClass = "ovr",
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_classes(num_classes, softmax)
+        super().__init__(options, **metric_kwargs)
+        self.average = check_average(average)
+        self.multi_class = check_multi_class(multi_class, self.average, thresholds)
+
+
+@with_arguments(average=CURVE_AVERAGE)
+class MulticlassROC(CurveMetric):
+    """The ROC curve of each class against the rest, over all batches and ranks.
+
+    Returns:
+        From `compute`: `ROCCurves`, with a curve for each column, or one averaged `ROCCurve`.
+
+    >>> preds = [[0.7, 0.2, 0.1], [0.3, 0.4, 0.3], [0.2, 0.5, 0.3], [0.5, 0.1, 0.4]]
+    >>> metric = MulticlassROC(num_classes=3)
+    >>> metric.update(preds, [0, 1, 2, 2])
+    >>> metric.compute().column(2).auc().item()
+    0.875
+    """
+
+    _kind = _results.ROC_CURVE
+
+    def __init__(
+        self,
+        num_classes: int,
+        thresholds: Thresholds = None,
+        average: CurveAverage = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        softmax: bool | None = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_classes(num_classes, softmax)
+        super().__init__(options, **metric_kwargs)
+        self.average = check_curve_average(average)
+
+
+@with_arguments(average=AVERAGE)
+class MulticlassAveragePrecision(ValueMetric):
+    """The average precision of each class against the rest, over all batches and ranks.
+
+    Returns:
+        From `compute`: a 0-d tensor, or one value for each column, which is NaN where it is
+        undefined.
+
+    >>> preds = [[0.7, 0.2, 0.1], [0.3, 0.4, 0.3], [0.2, 0.5, 0.3], [0.5, 0.1, 0.4]]
+    >>> metric = MulticlassAveragePrecision(num_classes=3)
+    >>> metric.update(preds, [0, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.7778, dtype=torch.float64)
+    """
+
+    _reader = _results.AVERAGE_PRECISION
+
+    def __init__(
+        self,
+        num_classes: int,
+        average: Average = "macro",
+        thresholds: Thresholds = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        softmax: bool | None = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_classes(num_classes, softmax)
+        super().__init__(options, **metric_kwargs)
+        self.average = check_average(average)
+
+
+@with_arguments(average=CURVE_AVERAGE)
+class MulticlassPrecisionRecallCurve(CurveMetric):
+    """The precision-recall curve of each class against the rest, over all batches and ranks.
+
+    Returns:
+        From `compute`: `PRCurves`, with a curve for each column, or one averaged `PRCurve`.
+
+    >>> preds = [[0.7, 0.2, 0.1], [0.3, 0.4, 0.3], [0.2, 0.5, 0.3], [0.5, 0.1, 0.4]]
+    >>> metric = MulticlassPrecisionRecallCurve(num_classes=3)
+    >>> metric.update(preds, [0, 1, 2, 2])
+    >>> metric.compute().column(1).average_precision().item()
+    0.5
+    """
+
+    _kind = _results.PR_CURVE
+
+    def __init__(
+        self,
+        num_classes: int,
+        thresholds: Thresholds = None,
+        average: CurveAverage = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        softmax: bool | None = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_classes(num_classes, softmax)
+        super().__init__(options, **metric_kwargs)
+        self.average = check_curve_average(average)

@@ -1,0 +1,148 @@
+"""Classes that choose by `task`, as torchmetrics' do. Each call gives that task's own metric."""
+
+from typing import Any
+
+from .._docstrings import AVERAGE, with_arguments
+from .._options import (
+    Average,
+    Label,
+    Task,
+    Thresholds,
+    task_arguments,
+)
+from . import binary, multiclass, multilabel
+from ._base import StateMetric
+
+
+@with_arguments(average=AVERAGE)
+class AUROC:
+    """The area under the ROC curve for any task.
+
+    Returns:
+        The metric of that task, such as a `BinaryAUROC`.
+
+    >>> type(AUROC(task="multiclass", num_classes=3)).__name__
+    'MulticlassAUROC'
+    """
+
+    def __new__(  # type: ignore[misc]
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "macro",
+        max_fpr: float | None = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        **options: Any,
+    ) -> StateMetric:
+        options = (
+            task_arguments(task, num_classes, num_labels, average=average, max_fpr=max_fpr)
+            | options
+        )
+        metric: Any = {
+            "binary": binary.BinaryAUROC,
+            "multiclass": multiclass.MulticlassAUROC,
+            "multilabel": multilabel.MultilabelAUROC,
+        }[task]
+        return metric(
+            thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
+        )
+
+
+@with_arguments()
+class ROC:
+    """The ROC curve for any task.
+
+    Returns:
+        The metric of that task, such as a `BinaryROC`.
+
+    >>> type(ROC(task="multiclass", num_classes=3)).__name__
+    'MulticlassROC'
+    """
+
+    def __new__(  # type: ignore[misc]
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        **options: Any,
+    ) -> StateMetric:
+        options = task_arguments(task, num_classes, num_labels) | options
+        metric: Any = {
+            "binary": binary.BinaryROC,
+            "multiclass": multiclass.MulticlassROC,
+            "multilabel": multilabel.MultilabelROC,
+        }[task]
+        return metric(
+            thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
+        )
+
+
+@with_arguments(average=AVERAGE)
+class AveragePrecision:
+    """The average precision for any task.
+
+    Returns:
+        The metric of that task, such as a `BinaryAveragePrecision`.
+
+    >>> type(AveragePrecision(task="multiclass", num_classes=3)).__name__
+    'MulticlassAveragePrecision'
+    """
+
+    def __new__(  # type: ignore[misc]
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "macro",
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        **options: Any,
+    ) -> StateMetric:
+        options = task_arguments(task, num_classes, num_labels, average=average) | options
+        metric: Any = {
+            "binary": binary.BinaryAveragePrecision,
+            "multiclass": multiclass.MulticlassAveragePrecision,
+            "multilabel": multilabel.MultilabelAveragePrecision,
+        }[task]
+        return metric(
+            thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
+        )
+
+
+@with_arguments()
+class PrecisionRecallCurve:
+    """The precision-recall curve for any task.
+
+    Returns:
+        The metric of that task, such as a `BinaryPrecisionRecallCurve`.
+
+    >>> type(PrecisionRecallCurve(task="multiclass", num_classes=3)).__name__
+    'MulticlassPrecisionRecallCurve'
+    """
+
+    def __new__(  # type: ignore[misc]
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        **options: Any,
+    ) -> StateMetric:
+        options = task_arguments(task, num_classes, num_labels) | options
+        metric: Any = {
+            "binary": binary.BinaryPrecisionRecallCurve,
+            "multiclass": multiclass.MulticlassPrecisionRecallCurve,
+            "multilabel": multilabel.MultilabelPrecisionRecallCurve,
+        }[task]
+        return metric(
+            thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
+        )

@@ -1,0 +1,179 @@
+"""What the accelerator's path costs, and the rules that it keeps, on the strict device."""
+
+import gc
+
+import pytest
+import strict_device
+import torch
+from family import CASES
+from oracles import (
+    assert_result,
+    assert_same,
+    close,
+    draw,
+    draw_columns,
+    draw_weights,
+)
+from strict_device import counting
+from torch.utils._pytree import tree_leaves
+
+import roc_metric
+from roc_metric import BinaryAUROC, binary_auroc, binary_roc
+from roc_metric._backend import arrays
+
+both_kinds = pytest.mark.parametrize("kind", ["probabilities", "logits"])
+
+
+def batches(data, size):
+    return list(zip(*(tensor.split(size) for tensor in data), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("kind", "thresholds", "launches"),
+    [
+        ("probabilities", None, 6),
+        ("logits", None, 6),
+        ("probabilities", 200, 12),
+        ("logits", [-1.0, 2.0], 12),
+    ],
+)
+def test_an_update_launches_little_and_never_waits(kind, thresholds, launches, strict):
+    metric, steps = (
+        BinaryAUROC(thresholds=thresholds),
+        batches(draw(150 * 256, kind, device=strict), 256),
+    )
+    with counting() as counts:
+        for batch in steps:
+            metric.update(*batch)
+    assert counts["launch"] <= launches * len(steps)
+    assert not counts["wait"]
+
+
+@both_kinds
+def test_a_call_waits_once(kind, strict):
+    metric = BinaryAUROC()
+    for batch in batches(draw(40 * 256, kind, device=strict), 256):
+        with counting() as counts:
+            value = metric(*batch)
+        assert counts["launch"] <= 30
+        assert counts["wait"] == 1
+    assert_result(value, *batch)
+
+
+@both_kinds
+@pytest.mark.parametrize("size", [256, 9000, 100_000, 10**6])
+def test_compute_costs_the_same_however_the_samples_came(kind, size, strict):
+    metric, data = BinaryAUROC(), draw(10**6, kind)
+    for batch in batches([tensor.to(strict) for tensor in data], size):
+        metric.update(*batch)
+    with counting() as counts:
+        area = metric.compute()
+    assert counts["launch"] <= 80
+    assert counts["wait"] <= 6
+    assert area == binary_auroc(*data).item()
+
+
+@pytest.mark.parametrize("thresholds", [None, 5])
+@pytest.mark.parametrize("name", ["AUROC", "ROC", "AveragePrecision", "PrecisionRecallCurve"])
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+def test_costs_do_not_grow_with_the_columns(task, name, thresholds, strict):
+    costs = []
+    for columns in (3, 150):
+        metric = getattr(roc_metric, task.capitalize() + name)(columns, thresholds=thresholds)
+        batch = draw_columns(task, 300, columns, "softmax", device=strict)
+        metric.clone()(*batch)
+        with counting() as counts:
+            metric.update(*batch)
+            metric.compute()
+        costs.append(counts)
+    assert costs[1] <= costs[0]
+
+
+def test_costs_do_not_grow_with_the_groups(strict):
+    costs, batch = [], draw(5000, device=strict)
+    for count in (2, 1000):
+        groups = torch.arange(5000, device=strict) % count
+        with counting() as counts:
+            roc_metric.grouped_auroc(*batch, groups)
+        costs.append(counts)
+    assert costs[0] == costs[1]
+
+
+def device_bytes():
+    gc.collect()
+    tensors = [t.host for t in gc.get_objects() if type(t) is strict_device.Strict]
+    return sum(
+        {t.untyped_storage().data_ptr(): t.untyped_storage().nbytes() for t in tensors}.values()
+    )
+
+
+@pytest.mark.parametrize("form", ["float32", "float64", "weighted"])
+def test_compute_leaves_at_most_4_bytes_a_sample_behind(form, strict):
+    batch = draw(50_000, dtype=torch.float64 if form == "float64" else torch.float32, device=strict)
+    metric = BinaryAUROC()
+    metric.update(*batch, draw_weights(50_000, device=strict) if form == "weighted" else None)
+    before = device_bytes()
+    metric.compute()
+    assert device_bytes() - before <= 4 * 50_000 + 100
+
+
+@pytest.mark.parametrize("thresholds", [None, 200])
+def test_weighted_curves_are_monotone_and_end_at_1_in_a_parallel_scan(thresholds, strict):
+    for seed in range(10):
+        scores, labels = draw(300, "probabilities", seed=seed)
+        weights = draw_weights(300, seed).double() / 3
+        curve = binary_roc(scores.to(strict), labels, thresholds, sample_weight=weights)
+        on_host = binary_roc(scores, labels, thresholds, sample_weight=weights)
+        for rates, expected in zip(curve[:2], on_host[:2], strict=True):
+            assert (rates.diff() >= 0).all()
+            assert_same(rates.cpu() == 1, expected == 1)
+            close(rates, expected)
+
+
+def test_each_bad_batch_among_those_that_are_checked_together_is_left_out_whole(strict):
+    metric, good = BinaryAUROC(), []
+    for size in range(2, 100):
+        scores, labels = draw(size)
+        if size % 7:
+            good.append((scores, labels))
+        else:
+            labels[[0, -1][size % 2]] = 5
+        metric.update(scores.to(strict), labels)
+    with pytest.raises(ValueError, match="labels 0 and 1"):
+        metric.compute()
+    assert_result(metric.compute(), *map(torch.cat, zip(*good, strict=True)))
+
+
+@pytest.fixture
+def without_float64(strict, monkeypatch):
+    """The strict device, as limited as MPS is."""
+    monkeypatch.setattr(arrays, "WITHOUT_FLOAT64", ("strict",))
+    monkeypatch.setitem(strict_device.settings, "float64", False)
+    return strict
+
+
+def test_mps_is_a_device_without_float64():
+    assert arrays.widest_float(torch.device("mps")) == torch.float32
+    assert arrays.counting_device(torch.device("mps")) == torch.device("cpu")
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_a_device_without_float64_gives_the_hosts_results_in_float32(case, without_float64):
+    data = case.draw(150, "tied")
+    metric, on_host = case.build().to(without_float64), case.build()
+    for batch in batches(data, 50):
+        metric(*(tensor.to(without_float64) for tensor in batch))
+        on_host.update(*batch)
+    result = metric.compute()
+    assert {tensor.device for tensor in tree_leaves(result)} == {without_float64}
+    torch.testing.assert_close(result, on_host.compute(), check_device=False, check_dtype=False)
+
+
+def test_a_device_without_float64_sums_weighted_bins_on_the_host(without_float64):
+    metric = BinaryAUROC(thresholds=[0.5]).to(without_float64)
+    metric.update([0.9, 0.1], [1, 0], [2.0**24, 2.0**24])
+    for _ in range(3):
+        metric([0.9, 0.1], [1, 0], [1.0, 1.0])
+    assert metric.tp[0].tolist() == [2**24 + 3] * 2
+    assert metric.compute().device == without_float64

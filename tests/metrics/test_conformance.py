@@ -1,0 +1,98 @@
+"""What every metric class must do."""
+
+import io
+import pickle
+
+import pytest
+import torch
+from family import CASES, KINDS
+from matplotlib import pyplot
+from oracles import assert_same, draw_columns
+from torchmetrics import MetricCollection
+
+import roc_metric
+from roc_metric._kernel import columns
+
+
+def halves(data):
+    return list(zip(*(tensor.chunk(2) for tensor in data), strict=True))
+
+
+def test_every_class_has_a_case():
+    exported = {name for name in roc_metric.metrics.__all__ if name not in KINDS}
+    assert {case.name for case in CASES} == exported
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_forward_reset_merge_pickle_checkpoint_and_collection(case, device):
+    data = case.draw(80, "heavy tie", device)
+    first, second = halves(data)
+    metric = case.build()
+    metric.update(*second)
+    metric.reset()
+    case.check(metric(*first), *first)
+    metric.persistent(True)
+    file = io.BytesIO()
+    torch.save(metric.state_dict(), file)
+
+    loaded = case.build().to(device)
+    loaded.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    merged = case.build()
+    merged.merge_state(metric)
+    copies = [loaded, merged, pickle.loads(pickle.dumps(metric)), metric.clone()]
+    metric.update(*second)
+    case.check(result := metric.compute(), *data)
+    for copy in copies:
+        copy.update(*second)
+        assert_same(copy.compute(), result)
+    assert all(value.ndim == 0 for value in metric.summary().values())
+
+    collection = MetricCollection({"a": case.build(), "b": case.build()})
+    collection.update(*first)
+    collection(*second)
+    assert len(collection.compute_groups) == 1
+    assert_same(collection.compute(), {"a": result, "b": result})
+
+    torch.save(result, file := io.BytesIO())
+    assert_same(torch.load(io.BytesIO(file.getvalue()), weights_only=True), result)
+
+
+@pytest.mark.filterwarnings("ignore:__array__")  # torchmetrics hands matplotlib a tensor.
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_it_plots_its_last_result(case):
+    metric = case.build()
+    metric.update(*case.draw(40))
+    figure, ax = metric.plot()
+    pyplot.close(figure)
+    assert ax.lines
+
+
+@pytest.mark.parametrize("thresholds", [None, 5])
+@pytest.mark.parametrize("case", [case for case in CASES if not case.options], ids=str)
+def test_an_empty_metric_is_undefined(case, thresholds, device):
+    metric = case.build(thresholds=thresholds).to(device)
+    with pytest.warns(UserWarning, match="undefined"):
+        result, summary = metric.compute(), metric.summary()
+    assert isinstance(result, tuple) if metric.is_curve else result.isnan()
+    assert all(value.isnan() for value in summary.values())
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+def test_metrics_over_the_same_columns_share_one_state_and_one_sort(task, device, monkeypatch):
+    sorts, pack = [], columns.pack
+    monkeypatch.setattr(columns, "pack", lambda *args: sorts.append(args) or pack(*args))
+    collection = MetricCollection([getattr(roc_metric, task.capitalize() + k)(3) for k in KINDS])
+    for batch in halves(draw_columns(task, 60, 3, device=device)):
+        collection.update(*batch)
+    assert len(collection.compute()) == 4
+    assert len(collection.compute_groups) == len(sorts) == 1
+
+
+def test_metrics_name_their_scalars():
+    data = draw_columns("multiclass", 60, 2)
+    each, mean = (roc_metric.multiclass_average_precision(*data, 2, a) for a in (None, "macro"))
+    expected = {"ap": mean, "ap_0": each[0], "ap_1": each[1]}
+    for cls in (roc_metric.MulticlassAveragePrecision, roc_metric.MulticlassPrecisionRecallCurve):
+        metric = cls(2, average=None)
+        metric.update(*data)
+        assert_same(metric.summary(), expected)
