@@ -9,7 +9,7 @@ from importlib.metadata import version
 import torch
 from matplotlib.figure import Figure
 
-from . import epochs, functions, reading, scale
+from . import epochs, functions, reading, scale, uncertainty
 from .harness import BARE_SORT, OURS, PEERS, Bench
 
 SECTIONS = {
@@ -22,6 +22,9 @@ SECTIONS = {
         epochs.epochs,
         epochs.flatness,
         reading.reading,
+        uncertainty.coverage,
+        uncertainty.bootstraps,
+        uncertainty.clustered,
         scale.fresh,
         scale.memory,
         scale.ranks,

@@ -48,6 +48,7 @@ def reading(bench: Bench) -> None:
         ),
         "`curve.auc()`": (curve.auc, ""),
         "`curve.at_fpr(0.001)`": (lambda: curve.at_fpr(0.001), ""),
+        "`curve.at_threshold(0.5)`": (lambda: curve.at_threshold(0.5), ""),
         "`curve.eer()`": (curve.eer, ""),
         "`curve.youden()`": (curve.youden, ""),
         "`curve.thin(1000)`": (lambda: curve.thin(1000), ""),

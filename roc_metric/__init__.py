@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from torch.serialization import add_safe_globals as _add_safe_globals
 
 from ._results import ConfusionCounts, GroupAUROCs
-from ._stats.delong import AUROCComparison, AUROCInterval
+from ._stats.intervals import AUROCComparison, AUROCInterval
 from .curve import OperatingPoint, PRCurve, PRCurves, PRPoint, ROCCurve, ROCCurves
+from .curve.bootstrap import Bootstrap, Interval, ThresholdIntervals
 from .functional import (
     auroc,
     auroc_interval,
@@ -16,7 +17,9 @@ from .functional import (
     binary_average_precision,
     binary_precision_recall_curve,
     binary_roc,
+    bootstrap,
     compare_auroc,
+    compare_independent,
     confusion_counts,
     grouped_auroc,
     multiclass_auroc,
@@ -64,9 +67,11 @@ __all__ = [
     "BinaryAveragePrecision",
     "BinaryPrecisionRecallCurve",
     "BinaryROC",
+    "Bootstrap",
     "ConfusionCounts",
     "GroupAUROCs",
     "GroupedAUROC",
+    "Interval",
     "MulticlassAUROC",
     "MulticlassAveragePrecision",
     "MulticlassPrecisionRecallCurve",
@@ -82,6 +87,7 @@ __all__ = [
     "PrecisionRecallCurve",
     "ROCCurve",
     "ROCCurves",
+    "ThresholdIntervals",
     "Unpadded",
     "auroc",
     "auroc_interval",
@@ -90,7 +96,9 @@ __all__ = [
     "binary_average_precision",
     "binary_precision_recall_curve",
     "binary_roc",
+    "bootstrap",
     "compare_auroc",
+    "compare_independent",
     "confusion_counts",
     "grouped_auroc",
     "multiclass_auroc",
@@ -108,6 +116,7 @@ __all__ = [
 # By default, `torch.load` refuses a named tuple that it has not been told of.
 _add_safe_globals([AUROCComparison, AUROCInterval, ConfusionCounts, OperatingPoint, ROCCurve])
 _add_safe_globals([GroupAUROCs, PRCurve, PRCurves, PRPoint, ROCCurves])
+_add_safe_globals([Interval, ThresholdIntervals])
 
 # Results that format version 1 saved name their classes by these paths.
 _add_safe_globals(

@@ -14,7 +14,8 @@ PACKAGE = Path(roc_metric.__file__).parent
 # A stage may import from those before it.
 STAGES = [
     *("_backend", "_options", "_docstrings", "_watcher", "_inputs", "_kernel", "_stats", "_state"),
-    *("curve", "_distributed", "_results", "functional", "metrics", "padding", "lightning"),
+    *("curve", "_distributed", "_results", "_uncertainty", "functional", "metrics"),
+    *("padding", "lightning"),
 ]
 
 

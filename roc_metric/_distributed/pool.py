@@ -40,6 +40,10 @@ class Pool:
     def flags(self) -> int:
         return self.state.read_flags()
 
+    @property
+    def grouped(self) -> bool:
+        return bool(self.state.grouped)
+
     def fault(self) -> str | None:
         """The message of a fault that an update could not wait for."""
         return flags.message(self.flags) if self.flags & flags.FAULTS else None
@@ -230,6 +234,10 @@ class RankPool(Pool):
     @property
     def flags(self) -> int:
         return self._flags
+
+    @property
+    def grouped(self) -> bool:
+        return any(header.grouped for header in self._headers)
 
     def fault(self) -> str | None:
         for rank, header in enumerate(self._headers):

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 
 from .._backend import arrays
-from .._backend.arrays import Array, greatest, least, namespace, to_array
+from .._backend.arrays import Array, greatest, namespace, to_array
 from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples
 from . import sort
 from .counts import Block
 from .keys import WIDE, WIDE_BITS
+from .numbering import number
 from .ordering import pack_samples
 from .segments import Segments, Whole, tie_edges
 from .sort import Run
@@ -30,7 +31,7 @@ def tabulate(samples: Samples, device: torch.device) -> tuple[Tables, Callable[[
     if not samples.rows:
         return Tables([], dtypes, device), lambda: np.empty(0, np.int64)
 
-    ids, lowest, distinct = _small_ids(to_array(samples.groups))
+    ids, lowest, _, distinct = number(to_array(samples.groups), (1 << (63 - WIDE_BITS)) - 1)
     keys, codec, _ = pack_samples([samples], dtypes, roomy=True)
     size, threads = arrays.block_size(counting), thread_count(samples.rows, counting)
     # This makes a `WIDE` key, which has a sign, count from 0 as a ranked one does.
@@ -57,17 +58,6 @@ def tabulate(samples: Samples, device: torch.device) -> tuple[Tables, Callable[[
 
     parts = [partial(part, *rows) for rows in pairwise(_cuts(run.keys, size))]
     return Tables(parts, dtypes, device, threads), group_ids
-
-
-def _small_ids(ids: Array) -> tuple[Array, int, Array | None]:
-    """Ids that fit in a key once the lowest is taken off, and the given ones if they differ."""
-    low, high = least(ids), greatest(ids)
-    if isinstance(ids, torch.Tensor):
-        low, high = arrays.numbers(low, high)
-    if high - low < (1 << (63 - WIDE_BITS)) - 1:
-        return ids, low, None
-    distinct, ranks = sort.dense_ranks(ids)
-    return ranks, 0, distinct
 
 
 def _segments(keys: Array) -> Segments:

@@ -1,14 +1,17 @@
-"""The variance of an AUROC, or of a difference of two, from sums of placements.
+"""An AUROC and its variance, from the sums of placements that `delong` gives.
 
-A sample's *placement* is the share of the other class that ranks above it, with ties as halves.
-Placements are kept as whole numbers of half samples, so their sums are exact in any order. For a
-difference, each sample's placement under one model is subtracted from that under the other.
+For the difference of two AUROCs, each sample's placement under one model is subtracted from that
+under the other. The sums are whole numbers, so they are exact in any order.
 """
 
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+
+
+class NotCoveredError(ValueError):
+    """The samples are valid, but of a kind for which a method gives no interval."""
 
 
 class Variance(NamedTuple):
@@ -20,9 +23,70 @@ class Variance(NamedTuple):
 class ClassSums(NamedTuple):
     """One class's number of samples, the sum of their placements, and that of their squares."""
 
-    size: int
-    total: int
-    squares: int
+    size: int = 0
+    total: int = 0
+    squares: int = 0
+
+
+class Sums(NamedTuple):
+    """The sums of independent samples."""
+
+    positives: ClassSums = ClassSums()
+    negatives: ClassSums = ClassSums()
+
+    def class_sizes(self) -> tuple[int, int]:
+        return self.positives.size, self.negatives.size
+
+    def area(self) -> float:
+        return self.negatives.total / (2 * self.positives.size * self.negatives.size)
+
+    def variance(self) -> Variance:
+        """DeLong, DeLong and Clarke-Pearson's (1988, Biometrics 44:837)."""
+        units = self.class_sizes()
+        check_units(units, grouped=False)
+        parts = [
+            Fraction(size * squares - total * total, size * size * (size - 1) * (2 * other) ** 2)
+            for (size, total, squares), other in zip(self, units[::-1], strict=True)
+        ]
+        return Variance(float(sum(parts)), _welch(list(map(float, parts)), units), units)
+
+
+class GroupSums(NamedTuple):
+    """The sums of independent groups, as int64 with a row for each label and a column per group."""
+
+    sizes: np.ndarray
+    totals: np.ndarray
+
+    def class_sizes(self) -> tuple[int, int]:
+        negatives, positives = self.sizes.sum(1).tolist()
+        return positives, negatives
+
+    def area(self) -> float:
+        positives, negatives = self.class_sizes()
+        return int(self.totals[0].sum()) / (2 * positives * negatives)
+
+    def variance(self) -> Variance:
+        """Obuchowski's (1997, Biometrics 53:567). Groups without samples count for nothing."""
+        units = int(np.count_nonzero(self.sizes[1])), int(np.count_nonzero(self.sizes[0]))
+        check_units(units, grouped=True)
+        present = np.flatnonzero(self.sizes[0] + self.sizes[1])
+        positives, negatives = self.class_sizes()
+        b, a = (
+            _centred(sizes.take(present), totals.take(present)) / (2 * positives * negatives)
+            for sizes, totals in zip(*self, strict=True)
+        )
+        a *= -1  # A positive's placement falls as the AUROC rises.
+
+        joint = len(present) / (len(present) - 1)
+        factors = [count / (count - 1) for count in units]
+        squares = [float(np.square(deviations).sum()) for deviations in (a, b)]
+        parts = [factor * square for factor, square in zip(factors, squares, strict=True)]
+        # Obuchowski's formula, regrouped into terms that cannot be negative.
+        value = joint * float(np.square(a + b).sum())
+        value += (factors[0] - joint) * squares[0] + (factors[1] - joint) * squares[1]
+        if value < 1e-24 * sum(parts):  # The classes' deviations cancel, up to rounding.
+            value = 0.0
+        return Variance(value, min(_welch(parts, units), len(present) - 1), units)
 
 
 def check_units(units: tuple[int, int], grouped: bool) -> None:
@@ -30,55 +94,15 @@ def check_units(units: tuple[int, int], grouped: bool) -> None:
     if min(units) >= 2:
         return
     if grouped:
-        raise ValueError(
+        raise NotCoveredError(
             "An interval needs at least two groups that hold a positive and two that hold a "
             f"negative, but got {units[0]} and {units[1]}. Each independent unit, such as a "
             "patient, needs its own id in groups."
         )
-    raise ValueError(
+    raise NotCoveredError(
         f"An interval needs at least two samples of each class, but got {units[0]} positive and "
         f"{units[1]} negative. Evaluate more samples."
     )
-
-
-def delong(positives: ClassSums, negatives: ClassSums) -> Variance:
-    """For independent samples (DeLong, DeLong and Clarke-Pearson 1988, Biometrics 44:837)."""
-    units = positives.size, negatives.size
-    check_units(units, grouped=False)
-    parts = [
-        Fraction(size * squares - total * total, size * size * (size - 1) * (2 * other) ** 2)
-        for (size, total, squares), other in zip((positives, negatives), units[::-1], strict=True)
-    ]
-    return Variance(float(sum(parts)), _welch(list(map(float, parts)), units), units)
-
-
-def obuchowski(sizes: np.ndarray, totals: np.ndarray) -> Variance:
-    """For independent groups of samples (Obuchowski 1997, Biometrics 53:567).
-
-    `sizes` and `totals` are int64 with shape (groups, 2): the number of a group's negatives and
-    positives, and the sums of their placements. Groups without samples count for nothing.
-    """
-    present = np.flatnonzero(sizes[:, 0] + sizes[:, 1])
-    by_class = [(sizes[present, label], totals[present, label]) for label in (1, 0)]
-    units = int(np.count_nonzero(sizes[:, 1])), int(np.count_nonzero(sizes[:, 0]))
-    check_units(units, grouped=True)
-    twice_pairs = 2.0 * by_class[0][0].sum() * by_class[1][0].sum()
-    # A positive's placement falls as the AUROC rises, and a negative's rises.
-    a, b = (
-        sign * _centred(*sums) / twice_pairs for sign, sums in zip((-1, 1), by_class, strict=True)
-    )
-
-    groups = len(present)
-    joint = groups / (groups - 1)
-    factors = [count / (count - 1) for count in units]
-    squares = [float(np.square(values).sum()) for values in (a, b)]
-    parts = [factor * square for factor, square in zip(factors, squares, strict=True)]
-    # Obuchowski's formula, regrouped into terms that cannot be negative.
-    value = joint * float(np.square(a + b).sum())
-    value += sum((factor - joint) * square for factor, square in zip(factors, squares, strict=True))
-    if value < 1e-24 * sum(parts):  # The classes' deviations cancel, up to rounding.
-        value = 0.0
-    return Variance(value, min(_welch(parts, units), groups - 1), units)
 
 
 def _centred(sizes: np.ndarray, totals: np.ndarray) -> np.ndarray:

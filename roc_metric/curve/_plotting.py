@@ -74,6 +74,8 @@ def draw_result(
     """
     style = check_options(kind, line_options)
     if isinstance(result, PRCurve | PRCurves):
+        if kind != "roc":
+            raise ValueError(f"Only ROC curves have a kind of plot, but got {kind=}. Leave it out.")
         kind = "pr"
     if isinstance(result, ROCCurve | PRCurve):
         (value,) = _scores([result], kind, score)
@@ -105,20 +107,14 @@ def draw_band(
     """Draw a curve inside its band. `style` is from `check_options`."""
     ax = _axes.prepare(ax, kind)
     low, high = (_number(kind, end) for end in band.score)
-    interval = "" if math.isnan(score) else f", {100 * band.level:g}% CI {low}\N{EN DASH}{high}"
-    entry = _entry(kind, label, score, suffix=interval)
+    entry = _entry(kind, label, score)
+    if not math.isnan(score):  # On a line of its own, so that the legend fits into a corner.
+        entry += f"\n{100 * band.level:g}% CI {low} to {high}"
     _draw_line(ax, kind, _line(curve, MAX_POINTS), entry, style)
     (x, lower), (_, upper) = (_axes.coordinates(kind, band.fpr, y) for y in (band.low, band.high))
     ax.fill_between(x, lower, upper, color=ax.lines[-1].get_color(), alpha=0.2, linewidth=0)
     _axes.place_legend(ax, kind)
     return cast(Figure, ax.figure), ax
-
-
-def draw(
-    fpr: Tensor, tpr: Tensor, auc: float | None, ax: Axes | None, kind: str, label: str | None
-) -> tuple[Figure, Axes]:
-    score = False if auc is None else auc
-    return draw_result(ROCCurve(fpr, tpr, fpr), ax, kind=kind, label=label, score=score)
 
 
 def _scores(curves: Sequence[ROCCurve | PRCurve], kind: str, given: Any) -> list[float | None]:
@@ -146,19 +142,13 @@ def _names(label: str | Sequence[str] | None, count: int) -> list[str]:
     return names
 
 
-def _entry(
-    kind: str, label: object, value: float | None, prefix: str = "", suffix: str = ""
-) -> str:
+def _entry(kind: str, label: object, value: float | None, prefix: str = "") -> str:
     """A legend's text for one curve, which is empty where there is nothing to say."""
     name = "" if label is None else str(label)
     if value is None:
         return name
     measure = prefix + {"pr": "AP", "det": "EER"}.get(kind, "AUC")
-    score = (
-        f"{measure} undefined"
-        if math.isnan(value)
-        else f"{measure} = {_number(kind, value)}{suffix}"
-    )
+    score = f"{measure} undefined" if math.isnan(value) else f"{measure} = {_number(kind, value)}"
     return f"{name} ({score})" if name else score
 
 

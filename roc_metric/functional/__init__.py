@@ -21,7 +21,7 @@ from .multilabel import (
     multilabel_roc,
 )
 from .tasks import auroc, average_precision, precision_recall_curve, roc
-from .uncertainty import auroc_interval, compare_auroc
+from .uncertainty import auroc_interval, bootstrap, compare_auroc, compare_independent
 
 __all__ = [
     "auroc",
@@ -31,7 +31,9 @@ __all__ = [
     "binary_average_precision",
     "binary_precision_recall_curve",
     "binary_roc",
+    "bootstrap",
     "compare_auroc",
+    "compare_independent",
     "confusion_counts",
     "grouped_auroc",
     "multiclass_auroc",

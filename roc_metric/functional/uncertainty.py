@@ -1,45 +1,63 @@
-"""How sure an AUROC is, and whether two differ."""
+"""How sure a result is, and whether two AUROCs differ."""
 
+from .. import _uncertainty
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._inputs.batch import align
-from .._inputs.checks import flatten, read
-from .._options import Label, OnUndefined, Options, check_number
-from .._stats import delong
-from .._stats.delong import AUROCComparison, AUROCInterval
+from .._docstrings import with_arguments
+from .._options import Label, OnUndefined, Options, check_choice, check_number
+from .._stats import delong, intervals
+from .._stats.intervals import AUROCComparison, AUROCInterval, Method
+from ..curve.bootstrap import Bootstrap, check_settings
 from ._shared import pool_of
+
+_NO_WEIGHTS = "Only None. For an interval with weights, use `bootstrap`."
 
 
 @eager
+@with_arguments(**_uncertainty.ARGUMENTS, sample_weight=_NO_WEIGHTS)
 def auroc_interval(
     preds: Values,
     target: Values,
     *,
+    groups: Values | None = None,
     level: float = 0.95,
+    method: Method = "logit",
     ignore_index: Label = None,
     validate_args: bool = True,
     sample_weight: None = None,
     pos_label: Label = None,
     on_undefined: OnUndefined = "raise",
 ) -> AUROCInterval:
-    """The AUROC with DeLong's confidence interval. Samples must be independent and unweighted.
+    """The AUROC with a confidence interval, from DeLong's variance or, with groups, Obuchowski's.
 
-    >>> round(auroc_interval([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0]).std_error.item(), 4)
-    0.1768
+    Returns:
+        An `AUROCInterval(auc, low, high, std_error)` of 0-d tensors.
+
+    >>> preds, target = [1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> [round(value.item(), 3) for value in auroc_interval(preds, target)]
+    [0.875, 0.184, 0.995, 0.144]
     """
     level = _check_delong(level, sample_weight)
+    check_choice("method", method, intervals.METHODS)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
-    return delong.interval(
-        pool_of(options, preds, target).table(for_areas=True), level, on_undefined
-    )
+    pool = pool_of(options, preds, target, None, groups)
+    return _uncertainty.interval(pool, level, method, on_undefined)
 
 
 @eager
+@with_arguments(
+    **_uncertainty.ARGUMENTS,
+    preds_a="One model's scores, higher for positive.",
+    preds_b="Another model's scores for the same samples.",
+    target="Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.",
+    sample_weight="Only None.",
+)
 def compare_auroc(
     preds_a: Values,
     preds_b: Values,
     target: Values,
     *,
+    groups: Values | None = None,
     level: float = 0.95,
     ignore_index: Label = None,
     validate_args: bool = True,
@@ -47,19 +65,83 @@ def compare_auroc(
     pos_label: Label = None,
     on_undefined: OnUndefined = "raise",
 ) -> AUROCComparison:
-    """DeLong's paired test of two models' scores for the same independent, unweighted samples.
+    """The paired test of two models on the same samples: DeLong's or, with groups, Obuchowski's.
+
+    Returns:
+        An `AUROCComparison(difference, low, high, z, p_value)` of a minus b, as 0-d tensors.
 
     >>> compare_auroc([4, 3, 2, 1], [4, 2, 3, 1], [1, 1, 0, 0]).difference.item()
     0.25
     """
     level = _check_delong(level, sample_weight)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
-    a = align(options, preds_a, target)
-    b = align(options, preds_b, target)
-    device = a.target.device
-    b = b._replace(preds=b.preds.to(device), target=a.target)
-    first, second = (read(flatten(x, options), options)[0] for x in (a, b))
-    return delong.compare(first, second, level, on_undefined)
+    a, b = pool_of(options, preds_a, target, None, groups), pool_of(options, preds_b, target)
+    return _uncertainty.compare(a, b, level, on_undefined)
+
+
+@eager
+@with_arguments(
+    **_uncertainty.ARGUMENTS,
+    a="One cohort's interval, from `auroc_interval` or a metric's `confidence_interval`.",
+    b="That of another cohort, which shares no sample or group with the first.",
+)
+def compare_independent(
+    a: AUROCInterval, b: AUROCInterval, *, level: float = 0.95
+) -> AUROCComparison:
+    """The z test of two independent cohorts' AUROCs.
+
+    Where separated classes give a standard error of 0, the interval's width stands in for it, so
+    compute both intervals at the test's `level`.
+
+    Returns:
+        An `AUROCComparison(difference, low, high, z, p_value)` of a minus b, as 0-d tensors.
+
+    >>> a = auroc_interval([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+    >>> b = auroc_interval([1, 4, 2, 3], [0, 0, 1, 1])
+    >>> compare_independent(a, b).difference.item()
+    0.375
+    """
+    level = check_number("level", level, "()")
+    for name, interval in (("a", a), ("b", b)):
+        if not isinstance(interval, AUROCInterval):
+            raise TypeError(
+                f"{name} must be an AUROCInterval, but got a {type(interval).__name__}. Pass the "
+                "result of auroc_interval or of a metric's confidence_interval."
+            )
+    return intervals.compare_independent(a, b, level)
+
+
+@eager
+@with_arguments(**_uncertainty.ARGUMENTS)
+def bootstrap(
+    preds: Values,
+    target: Values,
+    *,
+    groups: Values | None = None,
+    n_resamples: int = 2000,
+    level: float = 0.95,
+    seed: int = 0,
+    sample_weight: Values | None = None,
+    ignore_index: Label = None,
+    validate_args: bool = True,
+    pos_label: Label = None,
+    on_undefined: OnUndefined = "raise",
+) -> Bootstrap:
+    """Sort the samples once, to resample them within each class or, with groups, by whole groups.
+
+    Returns:
+        A `Bootstrap`, whose methods give percentile intervals for areas, operating points, the
+        EER and average precision, and draw the curve with a band.
+
+    >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+    >>> estimate, low, high, std_error = resampled.at_threshold(20).tpr
+    >>> estimate.item(), bool(low < estimate < high)
+    (0.75, True)
+    """
+    settings = check_settings(n_resamples, level, seed)
+    options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
+    pool = pool_of(options, preds, target, sample_weight, groups)
+    return _uncertainty.bootstrap(pool, settings, on_undefined)
 
 
 def _check_delong(level: float, sample_weight: None) -> float:

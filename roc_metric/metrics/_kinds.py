@@ -8,6 +8,7 @@ from torch import Tensor
 from .. import _results
 from .._backend.conversion import Values
 from .._stats.reading import Reader
+from ..curve.roc import Kind
 from ._base import StateMetric
 
 if TYPE_CHECKING:
@@ -83,14 +84,19 @@ class CurveMetric(Layout):
         curve: tuple[Any, Any, Any] | None = None,
         score: Tensor | bool | None = None,
         ax: "Axes | None" = None,
+        *,
+        kind: Kind = "roc",
+        label: str | Sequence[str] | None = None,
+        **line_options: Any,
     ) -> "tuple[Figure, Axes]":
         """Draw `curve`, or else the last result. Returns `(figure, ax)`.
 
         The legend shows the curve's own score, or `score` if that is a number, or none if it is
-        False.
+        False. The keyword arguments are those of the curve's own `plot`, and only ROC curves have
+        a `kind`.
         """
         from ..curve._plotting import draw_result
 
-        kind = self._kind.several if self.average == "none" else self._kind.one
-        result = kind(*(self._last_result() if curve is None else curve))
-        return draw_result(result, ax, score=None if score is True else score)
+        result_type = self._kind.several if self.average == "none" else self._kind.one
+        result = result_type(*(self._last_result() if curve is None else curve))
+        return draw_result(result, ax, kind=kind, label=label, score=score, **line_options)

@@ -17,10 +17,10 @@ from .._options import (
 )
 from .._results import ConfusionCounts
 from ._kinds import CurveMetric, Layout, ValueMetric
-from ._uncertainty import Uncertainty
+from ._uncertainty import Bootstrappable, Uncertainty
 
 
-class _Binary(Layout):
+class _Binary(Bootstrappable, Layout):
     def update(
         self,
         preds: Values,

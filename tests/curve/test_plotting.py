@@ -9,7 +9,7 @@ from oracles import draw, sklearn_auc
 from scipy.stats import norm
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from roc_metric import BinaryAUROC, BinaryROC, binary_roc
+from roc_metric import BinaryAUROC, BinaryPrecisionRecallCurve, BinaryROC, binary_roc
 from roc_metric.curve._plotting import detached_axes, draw_result
 
 KINDS = ["roc", "log", "loglog", "det"]
@@ -165,6 +165,8 @@ def test_a_refused_plot_leaves_no_figure():
         binary_roc(SCORES, LABELS).plot(kind="pr")
     with pytest.raises(AttributeError, match="colour"):
         binary_roc(SCORES, LABELS).plot(colour="red")
+    with pytest.raises(ValueError, match="Only ROC curves have a kind"):
+        BinaryPrecisionRecallCurve().plot(pr_curve(SCORES, LABELS), kind="det")
     with pytest.raises(ValueError, match="a name for each of the 3 columns"):
         roc_curves(*draw_columns(30, 3)).plot(label=["cat", "dog"])
     assert not pyplot.get_fignums()
@@ -177,6 +179,9 @@ def test_the_metrics_plot_with_torchmetrics_signatures():
     assert legend(roc.plot()[1]) == legend(roc.plot(tuple(curve), score=True)[1]) == [AUC]
     assert legend(roc.plot(score=torch.tensor(0.25))[1]) == ["AUC = 0.250"]
     assert roc.plot(score=False)[1].get_legend() is None
+    ax = roc.plot(kind="det", label="new", color="red")[1]
+    assert legend(ax) == [f"new (EER = {100 * curve.eer():.3g}%)"]
+    assert ax.lines[1].get_color() == "red"
     figure, ax = auroc.plot()
     assert ax.lines[0].get_ydata() == [area]
     assert auroc.plot([area, area], ax) == (figure, ax)

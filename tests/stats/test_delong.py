@@ -36,14 +36,14 @@ def test_interval_and_paired_test_match_the_pairwise_definition(kind, dtype, siz
     credits = pair_credits(a, labels)
     auc, error = credits.mean(), delong_std_error(credits)
     low, high = norm.interval(0.99, auc, error)
-    interval = auroc_interval(a, labels, level=0.99, ignore_index=-1)
+    interval = auroc_interval(a, labels, level=0.99, method="wald", ignore_index=-1)
     close(torch.stack(interval), [auc, max(low, 0), min(high, 1), error])
     assert_same(interval.auc, binary_auroc(a, labels, ignore_index=-1))
 
     metric = BinaryAUROC(ignore_index=-1)
     for batch in zip(a.split(50), labels.split(50), strict=True):
         metric.update(*batch)
-    assert_same(metric.confidence_interval(0.99), interval)
+    assert_same(metric.confidence_interval(0.99, method="wald"), interval)
 
     credits = credits - pair_credits(b, labels)
     difference, error = credits.mean(), delong_std_error(credits)
@@ -76,7 +76,7 @@ def test_a_large_input_whose_squares_pass_int64():
 def test_zero_variance_warns():
     scores, labels = draw(50)
     with pytest.warns(UserWarning, match="variance is zero"):
-        assert torch.stack(auroc_interval(labels, labels)).tolist() == [1, 1, 1, 0]
+        assert torch.stack(auroc_interval(labels, labels, method="wald")).tolist() == [1, 1, 1, 0]
     with pytest.warns(UserWarning, match="variance is zero"):
         assert torch.stack(compare_auroc(scores, scores, labels)).tolist() == [0, 0, 0, 0, 1]
     with pytest.warns(UserWarning, match="variance is zero"):
@@ -94,7 +94,7 @@ def test_zero_variance_warns():
 def test_the_metric_refuses_what_the_method_does_not_cover(options, weights, named):
     metric = BinaryAUROC(**options)
     metric.update([0.1, 0.5, 0.4, 0.8], [0, 0, 1, 1], weights)
-    with pytest.raises(ValueError, match=f"but got {named}"):
+    with pytest.raises(ValueError, match=f"but got {named}.*use bootstrap"):
         metric.confidence_interval()
 
 

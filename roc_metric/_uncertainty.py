@@ -1,0 +1,96 @@
+"""From a pool of samples to an interval, a test or a bootstrap, or to the reason for none."""
+
+import math
+
+from ._backend.arrays import CPU, download, scalar, to_array
+from ._distributed.pool import Pool
+from ._inputs import flags
+from ._inputs.samples import Dtypes, Samples, as_one
+from ._stats import delong, intervals, points, resampling
+from ._stats.intervals import AUROCComparison, AUROCInterval, Method
+from ._stats.resampling import Population
+from ._stats.undefined import Undefined, check_defined
+from ._stats.variance import GroupSums, NotCoveredError, Sums
+from .curve.bootstrap import Bootstrap, Settings
+
+ARGUMENTS = {
+    "groups": "The id of each sample's independent unit, such as its patient, or one id for each "
+    "leading row: integers, or strings. None takes every sample as independent.",
+    "level": "The confidence level, in (0, 1).",
+    "method": '"logit" is an interval on the logit scale with Student\'s t, which also suits small '
+    'samples. "wald" is the plain normal interval, clipped to [0, 1], as in pROC.',
+    "n_resamples": "How many resamples each interval is taken from.",
+    "seed": "An integer >= 0. The same seed and samples give the same intervals.",
+}
+
+
+def interval(pool: Pool, level: float, method: Method, mode: Undefined) -> AUROCInterval:
+    _check_independent(pool)
+    sums: Sums | GroupSums
+    if pool.grouped:
+        sums = delong.of_groups(pool.samples())
+    else:
+        sums = delong.of_table(pool.table(for_areas=True))
+    if not check_defined(*sums.class_sizes(), mode):
+        return AUROCInterval(*(scalar(math.nan, pool.device) for _ in AUROCInterval._fields))
+    return intervals.auroc_interval(sums.area(), sums.variance(), level, method, pool.device)
+
+
+def compare(a: Pool, b: Pool, level: float, mode: Undefined) -> AUROCComparison:
+    """The paired test of two pools that differ only in their scores."""
+    _check_independent(a)
+    sum_differences = delong.of_groups if a.grouped else delong.of_difference
+    sums = sum_differences(a.samples(), b.samples().to(a.device))
+    if not check_defined(*sums.class_sizes(), mode):
+        return AUROCComparison(*(scalar(math.nan, a.device) for _ in AUROCComparison._fields))
+    return intervals.z_test(sums.area(), math.sqrt(sums.variance().value), level, a.device)
+
+
+def bootstrap(pool: Pool, settings: Settings, mode: Undefined) -> Bootstrap:
+    if pool.options.grid is not None:
+        raise NotCoveredError(
+            "The bootstrap needs the samples, but a binned metric keeps only their counts in each "
+            "bin. Leave thresholds at None."
+        )
+    _check_independent(pool)
+    if pool.flags & flags.FOLDED_WEIGHTS:
+        raise NotCoveredError(
+            "The bootstrap draws single samples, but to save memory this metric has summed the "
+            "weights of those with equal scores. Pass groups to update, with an id for each "
+            "independent sample, which keeps them apart. Or call bootstrap(preds, target, ...)."
+        )
+    population = _population(pool.gathered())
+    check_defined(population.positives.reached[-1], population.negatives.reached[-1], mode)
+    return Bootstrap(population, settings, pool.device)
+
+
+def _check_independent(pool: Pool) -> None:
+    """Refuse samples whose number would overstate what is known."""
+    if pool.grouped:  # Copies of a sample share its group, where they add no certainty.
+        return
+    pool.refuse_replicated()
+    if pool.flags & flags.MAPS:
+        raise NotCoveredError(
+            "The input has several values for each leading row, such as an image's pixels, and "
+            "treating those as independent would give far too narrow an interval. Pass groups, "
+            "with an id for each row, or flatten the input if its values really are independent."
+        )
+
+
+def _population(pool: Pool) -> Population:
+    chunks = pool.state.chunks
+    if not (chunks and (pool.grouped or Dtypes.of(chunks).weights.is_floating_point)):
+        tp, fp, thresholds, *_ = points.of_table(pool.table(), points.COUNTS)
+        return resampling.from_counts(*(download(to_array(c)) for c in (tp, fp, thresholds[1:])))
+    samples = as_one([_unfolded(chunk.to(CPU)) for chunk in chunks])
+    scores, labels, weights, groups = (download(to_array(column)) for column in samples)
+    return resampling.from_samples(
+        scores, labels, weights if samples.weighted else None, groups if samples.grouped else None
+    )
+
+
+def _unfolded(chunk: Samples) -> Samples:
+    """A row for each sample, where a chunk's rows have repeat counts."""
+    if not chunk.weighted or chunk.weights.is_floating_point():
+        return chunk
+    return Samples.of(*(column.repeat_interleave(chunk.weights) for column in chunk[:2]))
