@@ -150,11 +150,11 @@ def test_mlflow_with_a_local_store(tmp_path, monkeypatch):
 
 
 # In a process of its own, since importing comet_ml patches other libraries. It is offline by its
-# environment, because Lightning's `online=False` switches all logging off.
+# environment and its lack of a key, because Lightning's `online=False` logs nothing.
 FIT_WITH_COMET = """
 from lightning.pytorch.loggers import CometLogger
 from test_loggers import fit
-logger = CometLogger(offline_directory=".", auto_output_logging=False)
+logger = CometLogger(save_dir=".", auto_output_logging=False)
 fit(logger)
 logger.experiment.end()
 """
@@ -166,8 +166,9 @@ def test_comet_offline(tmp_path):
     switched_off += ["AUTO_LOG_GIT_PATCH", "AUTO_LOG_CODE", "AUTO_LOG_CO2", "START_ONLINE"]
     environment = {f"COMET_{name}": "false" for name in switched_off}
     environment |= {"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("COMET")}
     command = [sys.executable, "-c", FIT_WITH_COMET]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | environment, check=True, timeout=120)
+    subprocess.run(command, cwd=tmp_path, env=inherited | environment, check=True, timeout=120)
     (path,) = tmp_path.glob("*.zip")
     with zipfile.ZipFile(path) as archive:
         payloads = [json.loads(line)["payload"] for line in archive.open("messages.json")]
