@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-import torch.distributed as dist
-
 from .._backend.arrays import scalar
 from .._options import check_integer
 from ..metrics._base import StateMetric
@@ -33,9 +31,11 @@ else:
 class ROCCallback(Callback):
     """Logs each of the module's metrics from this package, at the end of every epoch.
 
-    A metric in the attribute `val_roc` is logged as `val_roc_auc`. Each value holds one epoch's
-    samples, over all ranks and without the sampler's repeats. Each curve goes to every logger.
-    The callback works with `lightning` and with `pytorch_lightning`.
+    An ROC metric is logged as `<attribute>_auc`, and a precision-recall one as `<attribute>_ap`.
+    With `average=None`, that is the macro value, and column i adds `<attribute>_auc_<i>` or
+    `_ap_<i>`. Each value holds one epoch's samples, over all ranks and without the sampler's
+    repeats. Each curve goes to every logger. The callback works with `lightning` and with
+    `pytorch_lightning`.
 
     Args:
         tpr_at_fpr: FPR limits. Logs `<attribute>_tpr_at_fpr_<limit>` for each `BinaryROC`.
@@ -44,7 +44,8 @@ class ROCCallback(Callback):
         confidence_level: Log DeLong's interval as `<attribute>_auc_low` and `_auc_high`, for each
             `BinaryROC` and `BinaryAUROC`.
         plot_every_n_epochs: Draw curves in every n-th epoch of `fit`, or never if 0.
-        max_points: The most points that a logged curve has.
+        max_points: The most points that a logged curve has. Past 100 columns, their curves share
+            100 times as many.
 
     >>> from lightning import Trainer
     >>> trainer = Trainer(callbacks=[ROCCallback(tpr_at_fpr=[0.01])], accelerator="cpu")
@@ -144,14 +145,16 @@ class ROCCallback(Callback):
         self, trainer: "Trainer", pl_module: "LightningModule", name: str, metric: StateMetric
     ) -> None:
         plots = metric.is_curve and self._plots_now(trainer)
-        scalars, curve = self._readings.read(name, metric, trainer.world_size, plots)
-        # The ranks agree already. Taking the maximum keeps every bit, and Lightning quiet.
-        in_group = dist.is_available() and dist.is_initialized()
-        for key, value in scalars.items():
+        own, added, curve = self._readings.read(name, metric, trainer.world_size, plots)
+        for key, value in (own | added).items():
+            # The ranks agree already. These options keep every bit, and make Lightning neither
+            # sync each value nor advise that it should.
             logged = scalar(value, pl_module.device)
-            pl_module.log(f"{name}_{key}", logged, sync_dist=in_group, reduce_fx="max")
+            pl_module.log(
+                f"{name}_{key}", logged, reduce_fx="max", sync_dist=True, rank_zero_only=True
+            )
         if plots and trainer.is_global_zero:
-            self._curves.write(trainer, name, curve, scalars)
+            self._curves.write(trainer, name, curve, list(own.values()))
 
     def _plots_now(self, trainer: "Trainer") -> bool:
         every = self.plot_every_n_epochs

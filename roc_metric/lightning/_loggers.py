@@ -3,6 +3,8 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -11,12 +13,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
 from ..curve._plotting import detached_axes, draw_result
-from ..curve.roc import ROCCurve
 
 if TYPE_CHECKING:
     from lightning.pytorch import Trainer
 
+Curve = ROCCurve | PRCurve | ROCCurves | PRCurves
+
+_FULL_CURVES = 100  # Past this many columns, each curve gets fewer points.
 _STAGES = {"train": "training", "validate": "validation", "test": "test"}
 
 
@@ -31,16 +36,20 @@ class CurveWriter:
     def __reduce__(self) -> tuple[Any, ...]:
         return CurveWriter, (self._max_points,)
 
-    def write(
-        self, trainer: "Trainer", name: str, curve: ROCCurve, scalars: dict[str, float]
-    ) -> None:
-        points = curve.thin(self._max_points)
+    def write(self, trainer: "Trainer", name: str, curve: Curve, scores: list[float]) -> None:
+        """Send `curve` to every logger. `scores` has its overall value, and then each column's."""
+        several = isinstance(curve, ROCCurves | PRCurves)
+        # A thousand columns of a thousand points would make a file of 50 MB in every epoch.
+        shared = max(_FULL_CURVES * self._max_points // (len(curve[0]) if several else 1), 20)
+        points = curve.thin(min(self._max_points, shared))
         self._ax = self._ax or detached_axes()
         self._ax.clear()
         assert trainer.state.stage is not None
         stage, epoch = trainer.state.stage.value, trainer.current_epoch
         title = f"{name}: {_STAGES[stage]}, epoch {epoch}"
-        figure, _ = draw_result(points, self._ax, title=title, score=scalars["auc"])
+        figure, _ = draw_result(
+            points, self._ax, title=title, score=scores[1:] if several else scores[0]
+        )
         step = _step_of_scalars(trainer)
         path = self._unused(f"roc/{quote(name, safe='')}/{stage}-epoch={epoch}-step={step}")
         loggers: list[Any] = trainer.loggers
@@ -80,11 +89,21 @@ def _step_of_scalars(trainer: "Trainer") -> int:
     return trainer.fit_loop.epoch_loop._batches_that_stepped - trainer.training
 
 
-def _write_files(url: str, figure: Figure, points: ROCCurve) -> None:
+def _write_files(url: str, figure: Figure, points: Curve) -> None:
     files, path = fsspec.url_to_fs(url)
     files.makedirs(path.rpartition("/")[0], exist_ok=True)
     with files.open(f"{path}.png", "wb") as file:
         figure.savefig(file, format="png")
     with files.open(f"{path}.csv", "w", newline="") as file:
-        rows = zip(*(column.tolist() for column in points), strict=True)
-        csv.writer(file).writerows([("fpr", "tpr", "threshold"), *rows])
+        writer, header = csv.writer(file), (*points._fields[:2], "threshold")
+        if isinstance(points, ROCCurve | PRCurve):
+            writer.writerows([header, *_rows(points)])
+        else:
+            writer.writerow(("column", *header))
+            for i in range(len(points[0])):
+                writer.writerows((i, *row) for row in _rows(points.column(i)))
+
+
+def _rows(curve: ROCCurve | PRCurve) -> Iterator[tuple[Any, ...]]:
+    """A precision-recall curve's last point has no threshold, and gets an empty cell."""
+    return zip_longest(*(field.tolist() for field in curve))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 import torch.distributed as dist
 
 from .._options import check_number
@@ -30,18 +31,21 @@ class Readings:
 
     def read(
         self, name: str, metric: StateMetric, world_size: int, needs_curve: bool
-    ) -> tuple[dict[str, float], Any]:
-        """The scalars of all ranks' samples, and their curve or None. Every rank must call it."""
+    ) -> tuple[dict[str, float], dict[str, float], Any]:
+        """The metric's own scalars, the added ones, and its curve or None, over all ranks.
+
+        Every rank must call it.
+        """
         reads_curve = bool(self._curve_options) and isinstance(metric, BinaryROC)
         reaches_all = world_size == 1 or _reaches_all_ranks(metric)
         with _pooled(name, metric, needed=not reaches_all):
-            scalars = {key: float(value) for key, value in metric.summary().items()}
+            summary = metric.summary()
             curve: Any = metric.compute() if reads_curve or needs_curve else None
-        if reads_curve:
-            scalars |= self._points(curve)
+        own = dict(zip(summary, torch.stack(list(summary.values())).tolist(), strict=True))
+        added = self._points(curve) if reads_curve else {}
         if self._level is not None and _has_interval(metric):
-            scalars["auc_low"], scalars["auc_high"] = self._interval(name, metric, reaches_all)
-        return scalars, curve
+            added["auc_low"], added["auc_high"] = self._interval(name, metric, reaches_all)
+        return own, added, curve
 
     def complaint(self, metrics: list[StateMetric]) -> str | None:
         """What was asked for that none of `metrics` gives, if anything."""
