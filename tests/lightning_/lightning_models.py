@@ -16,6 +16,7 @@ from roc_metric import BinaryAUROC, BinaryROC
 from roc_metric.lightning import ROCCallback
 
 EPOCHS = 4
+ONE_CLASS_BATCH = "Calling .* gave NaN for a batch"  # as most batches of `dataset` do
 
 
 def dataset(size, seed=0, pixels=()):

@@ -1,6 +1,7 @@
 import copy
 import math
 import pickle
+import warnings
 
 import lightning as L
 import pytest
@@ -8,6 +9,7 @@ import pytorch_lightning
 import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, OnExceptionCheckpoint
 from lightning_models import (
+    ONE_CLASS_BATCH,
     Model,
     assert_logged,
     dataset,
@@ -27,7 +29,7 @@ from torchmetrics.wrappers import Running
 from roc_metric import BinaryAUROC, BinaryROC, auroc_interval, binary_roc
 from roc_metric.lightning import ROCCallback
 
-pytestmark = ignore_lightnings_warnings
+pytestmark = [ignore_lightnings_warnings, pytest.mark.filterwarnings(f"ignore:{ONE_CLASS_BATCH}")]
 
 TRAIN, VAL, OTHER = dataset(29, seed=10), dataset(37), dataset(23, seed=20)
 
@@ -111,6 +113,8 @@ class Remade(InTransfer):
 
 
 def _ddp(rank, world):
+    warnings.filterwarnings("ignore", ONE_CLASS_BATCH)
+
     def ddp_fit(model, val=VAL, **options):
         return fit(model, val, **ddp(world), **options)
 

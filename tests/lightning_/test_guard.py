@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 
 import lightning as L
 import pytest
@@ -12,7 +13,7 @@ import pytorch_lightning
 import torch
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities import CombinedLoader
-from lightning_models import dataset, ddp, expected, loader, warns_of_repeats
+from lightning_models import ONE_CLASS_BATCH, dataset, ddp, expected, loader, warns_of_repeats
 from lightning_warnings import ignore_lightnings_warnings
 from oracles import close
 from processes import run_ranks
@@ -128,6 +129,7 @@ def validate(model, loaders, world, **options):
 
 
 def _both_packages(rank, world):
+    warnings.filterwarnings("ignore", ONE_CLASS_BATCH)
     for package in (L.pytorch, pytorch_lightning):
         trainer = package.Trainer(
             max_epochs=2, num_sanity_val_steps=0, **QUIET | ddp(world, package)
