@@ -10,7 +10,7 @@ import math
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +48,9 @@ class _History:
     index: int = -1  # of the batch at its latest update
     updates: int = 0  # at that batch
     most_updates: int = 1  # at any earlier batch
-    starts: tuple[int, ...] = ()  # the batches at which the latest update may begin
+    start: int = 0  # the first batch after its update for an earlier one
     on_time: bool = False  # whether it was updated for the first batch
+    flattens: Collection[bool] = (False, True)  # what its updates so far leave possible
     lost: bool = False  # whether an update matched nothing, so that a later match may be chance
 
 
@@ -98,19 +99,41 @@ class Pass:
         history = self._record(metric)
         if history.lost:
             return set()
+        pending = self.span(history.start)
         if self.over:
-            starts = {0, history.starts[0]} if history.updates == 1 else {0}
-            return {cut for s in starts for cut in _cuts([self.span(s)], self.widths, rows)}
+            if history.updates > 1:
+                return self._fit(history, [self.span(0)], rows)
+            cuts = self._fit(history, [self.span(0), pending], rows)
+            # It may also be the first of several updates, one for each batch that was kept.
+            first = Span(self.share.batch_size or 1, 0)
+            if cuts and pending.samples > first.samples:
+                cuts.update(_cuts([first], self.widths, rows))
+            return cuts
         if self._thread != threading.get_ident():
             return set()  # A thread that fetches batches runs ahead by an unknown number.
         if history.updates > history.most_updates and self.has_repeated():
             return set()  # Earlier batches had no such update, so it may be for other data.
         if not self._seen_batch and not self.has_repeated():
             return {()}  # There is nothing to hold it against yet, and nothing to cut.
-        spans = [self.span(start) for start in history.starts]
-        if spans[0].samples == 1:  # Whatever its shape, the update is all from that one sample.
-            return {(range(rows),) if spans[0].repeats else ()}
-        return {cut for span in spans for cut in _cuts([span], self.widths, rows)}
+        if history.on_time and pending.samples == 1:
+            return {(range(rows),) if pending.repeats else ()}  # Any shape is that one sample's.
+        present = self.span(self.index)
+        if history.on_time:  # It may have skipped batches since.
+            return self._fit(history, [pending, present], rows)
+        # One that began late may be lagging behind, so a match with this batch is only a doubt.
+        cuts = self._fit(history, [pending], rows)
+        return cuts and cuts.union(_cuts([present], self.widths, rows))
+
+    def _fit(self, history: _History, spans: list[Span], rows: int) -> set[Cut]:
+        """The cuts for those of `spans` that have this many rows, in the metric's usual layout."""
+        fits = [
+            (cut, flattened)
+            for span in spans
+            for cut in _cuts([span], self.widths, rows)
+            if (flattened := rows > span.samples) in history.flattens
+        ]
+        history.flattens = {flattened for _, flattened in fits} or history.flattens
+        return {cut for cut, _ in fits}
 
     def _record(self, metric: nn.Module) -> _History:
         history = self.history(metric)
@@ -118,8 +141,7 @@ class Pass:
             # As many updates as samples: each may be one sample's, whose height is the batch size.
             history.lost |= 1 < history.updates == self.share.batch_size
             history.on_time |= self.index == 0
-            # A metric that began late may be lagging behind, so it cannot have skipped batches.
-            history.starts = (history.index + 1, *([self.index] if history.on_time else []))
+            history.start = history.index + 1
             history.most_updates = max(history.most_updates, history.updates)
             history.index, history.updates = self.index, 0
         history.updates += 1
@@ -183,16 +205,17 @@ def _match(passes: Sequence[Pass], metric: nn.Module, rows: int) -> set[Cut]:
     return cuts
 
 
-def _cuts(spans: Sequence[Span], widths: set[int], rows: int) -> Iterator[Cut]:
-    """The cut for an update that holds just these spans, if its number of rows allows that."""
+def _cuts(spans: Sequence[Span], widths: set[int], rows: int) -> list[Cut]:
+    """The cut for an update that holds just these spans, or none if its rows do not allow that."""
     samples = sum(span.samples for span in spans)
-    if samples and rows % samples == 0 and (width := rows // samples) in widths:
-        cut, stop = [], 0
-        for span in spans:
-            stop += span.samples * width
-            if span.repeats:
-                cut.append(range(stop - span.repeats * width, stop))
-        yield tuple(cut)
+    if not samples or rows % samples or (width := rows // samples) not in widths:
+        return []
+    cut, stop = [], 0
+    for span in spans:
+        stop += span.samples * width
+        if span.repeats:
+            cut.append(range(stop - span.repeats * width, stop))
+    return [tuple(cut)]
 
 
 def _widths(batch: Any, rows: int | None) -> Iterator[int]:
