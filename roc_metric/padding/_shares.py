@@ -98,8 +98,10 @@ def _sampled_share(loader: Any) -> Share:
         return Share()
 
     chain = [outermost]
-    while not isinstance(chain[-1], DistributedSampler) and hasattr(chain[-1], "sampler"):
-        chain.append(chain[-1].sampler)
+    while not isinstance(chain[-1], DistributedSampler):
+        if (inner := getattr(chain[-1], "sampler", None)) is None:
+            break
+        chain.append(inner)
     *wrappers, sampler = chain
     if not wrappers and loader.batch_sampler is not None:
         return Share(doubt=_OWN_ORDER)  # a batch sampler that does not show where it draws from

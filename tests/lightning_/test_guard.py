@@ -237,6 +237,8 @@ def _untraceable(rank, world):
                 self.auroc.update(*output)
 
     class Hiding:
+        sampler = None
+
         def __init__(self, batches):
             self.batches = batches
 

@@ -169,7 +169,7 @@ def test_comet_offline(tmp_path):
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("COMET")}
     command = [sys.executable, "-c", FIT_WITH_COMET]
     subprocess.run(command, cwd=tmp_path, env=inherited | environment, check=True, timeout=120)
-    (path,) = tmp_path.glob("*.zip")
+    path = max(tmp_path.glob("*.zip"), key=os.path.getsize)  # Lightning 2.5.0 adds an empty one.
     with zipfile.ZipFile(path) as archive:
         payloads = [json.loads(line)["payload"] for line in archive.open("messages.json")]
         pictures = [p for p in payloads if p.get("upload_type") == "visualization"]
