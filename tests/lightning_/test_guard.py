@@ -237,7 +237,7 @@ def _untraceable(rank, world):
                 self.auroc.update(*output)
 
     class Hiding:
-        sampler = None
+        sampler = batch_sampler = None
 
         def __init__(self, batches):
             self.batches = batches
