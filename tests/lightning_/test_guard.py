@@ -1,6 +1,7 @@
 """With only the import changed, and no callback given, the sampler's repeats are left out."""
 
 import copy
+import math
 import os
 import pickle
 import subprocess
@@ -325,6 +326,19 @@ def _everything(rank, world):
 @pytest.mark.parametrize("world", [1, 2, 3])
 def test_real_trainers_count_each_sample_once_or_say_why_not(world):
     run_ranks(_everything, world)
+
+
+def test_logging_each_batchs_value_warns_once_that_the_epochs_is_nan():
+    class PerBatch(Base):
+        def step(self, scores, labels):
+            self.log("mean", self.auroc(scores, labels))
+            self.log("auc", self.auroc)
+
+    trainer = L.Trainer(**QUIET)
+    with pytest.warns(UserWarning, match="log the metric object") as caught:
+        (logged,) = trainer.validate(PerBatch(), loader(DATA), verbose=False)
+    assert sum("log the metric object" in str(warning.message) for warning in caught) == 1
+    assert logged == pytest.approx({"mean": math.nan, "auc": expected(0, DATA)}, nan_ok=True)
 
 
 class Unreachable(SingleDeviceStrategy):

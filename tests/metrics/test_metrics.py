@@ -211,7 +211,7 @@ def test_a_collection_never_shares_between_different_options(a, b):
 
 
 def test_metric_tracker():
-    tracker = MetricTracker(BinaryAUROC())
+    tracker = MetricTracker(BinaryAUROC(), maximize=True)
     for batch in BATCHES:
         tracker.increment()
         tracker.update(*batch)
@@ -323,7 +323,8 @@ def test_metrics_made_before_the_compiler_was_imported_stay_within_its_limits():
 import torch
 from roc_metric import BinaryAUROC
 metrics = [BinaryAUROC() for _ in range(10)]
-torch._dynamo.config.fail_on_recompile_limit_hit = True
+limit = "cache" if torch.__version__ < "2.7" else "recompile"
+setattr(torch._dynamo.config, f"fail_on_{limit}_limit_hit", True)
 steps = "".join(f"; m[{i}].update(s, y); m[{i}](s, y)" for i in range(10))
 exec(f"def step(m, s, y): s = s * 2{steps}")
 step = torch.compile(step, backend="eager")
