@@ -37,23 +37,19 @@ def reading(bench: Bench) -> None:
         pyplot.close(figure)
 
     matplotlib.use("Agg")
-    heading(f"Statistics of {size:,} scores, and methods of their curve", ["Case", "ms", "Limit"])
-    timed = {
-        "`binary_auroc`": (lambda: roc_metric.binary_auroc(*batch), ""),
-        "`auroc_interval`": (lambda: roc_metric.auroc_interval(*batch), "2x `binary_auroc`"),
-        "torchmetrics' `binary_auroc`": (lambda: torchmetrics.binary_auroc(*batch), ""),
-        "`compare_auroc`": (
-            lambda: roc_metric.compare_auroc(scores, other, labels),
-            "torchmetrics' `binary_auroc`",
-        ),
-        "`curve.auc()`": (curve.auc, ""),
-        "`curve.at_fpr(0.001)`": (lambda: curve.at_fpr(0.001), ""),
-        "`curve.at_threshold(0.5)`": (lambda: curve.at_threshold(0.5), ""),
-        "`curve.eer()`": (curve.eer, ""),
-        "`curve.youden()`": (curve.youden, ""),
-        "`curve.thin(1000)`": (lambda: curve.thin(1000), ""),
-        "`curve.plot()`, saved as a PNG": (plot, "1,000"),
+    heading(f"Statistics of {size:,} scores, and methods of their curve", ["Case", "ms"])
+    cases = {
+        "`binary_auroc`": lambda: roc_metric.binary_auroc(*batch),
+        "`auroc_interval`": lambda: roc_metric.auroc_interval(*batch),
+        "torchmetrics' `binary_auroc`": lambda: torchmetrics.binary_auroc(*batch),
+        "`compare_auroc`": lambda: roc_metric.compare_auroc(scores, other, labels),
+        "`curve.auc()`": curve.auc,
+        "`curve.at_fpr(0.001)`": lambda: curve.at_fpr(0.001),
+        "`curve.at_threshold(0.5)`": lambda: curve.at_threshold(0.5),
+        "`curve.eer()`": curve.eer,
+        "`curve.youden()`": curve.youden,
+        "`curve.thin(1000)`": lambda: curve.thin(1000),
+        "`curve.plot()`, saved as a PNG": plot,
     }
-    results = bench.time({case: function for case, (function, _) in timed.items()})
-    for case, (_, limit) in timed.items():
-        row([case, significant(1000 * results[case][0]), limit])
+    for case, (seconds, _) in bench.time(cases).items():
+        row([case, significant(1000 * seconds)])

@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from ._backend.arrays import CPU, download, scalar, to_array
 from ._distributed.pool import Pool
 from ._inputs import flags
@@ -59,9 +61,10 @@ def bootstrap(pool: Pool, settings: Settings, mode: Undefined) -> Bootstrap:
             "weights of those with equal scores. Pass groups to update, with an id for each "
             "independent sample, which keeps them apart. Or call bootstrap(preds, target, ...)."
         )
-    population = _population(pool.gathered())
+    pool = pool.gathered()
+    population, dtype = _population(pool), Dtypes.of(pool.state.chunks).scores or torch.float32
     check_defined(population.positives.reached[-1], population.negatives.reached[-1], mode)
-    return Bootstrap(population, settings, pool.device)
+    return Bootstrap(population, settings, dtype, pool.device)
 
 
 def _check_independent(pool: Pool) -> None:

@@ -11,7 +11,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from .._backend import arrays
 from .._backend.arrays import Array, cast, namespace, nonzero, to_array, to_tensor
@@ -170,24 +169,23 @@ def _in_given_order(samples: Samples) -> Array:
 
 
 def _by_group(samples: Samples, numbers: Array, groups: int) -> GroupSums:
-    placer, lock = _Placer(samples, numbers), threading.Lock()
+    placer, lock, xp = _Placer(samples, numbers), threading.Lock(), namespace(numbers)
 
     def add_up(*addends: Callable[[Array], Array]) -> np.ndarray:
         """For each function of the placements, its sums by label and group."""
-        sums = torch.zeros(
-            len(addends), 2 * groups, dtype=torch.int64, device=samples.scores.device
-        )
+        # Not a tensor on the host: one made in inference mode cannot be written by other threads.
+        sums = xp.zeros((len(addends), 2 * groups), dtype=xp.int64, device=numbers.device)
 
         def add(block: _Placed) -> None:
-            slots = cast(block.labels, namespace(block.labels).int64) * groups
+            slots = cast(block.labels, xp.int64) * groups
             slots += block.tags
             for row, addend in zip(sums, addends, strict=True):
                 values = to_tensor(addend(block.placements))
                 with lock:
-                    row.scatter_add_(0, to_tensor(slots), values)
+                    to_tensor(row).scatter_add_(0, to_tensor(slots), values)
 
         placer.for_each(add)
-        return sums.cpu().numpy().reshape(len(addends), 2, groups)
+        return arrays.download(sums).reshape(len(addends), 2, groups)
 
     if groups > CACHED_GROUPS:
         # Each addition now misses the cache, so let one serve both sums, with the count in the low
@@ -197,4 +195,4 @@ def _by_group(samples: Samples, numbers: Array, groups: int) -> GroupSums:
         sizes = both & ((1 << bits) - 1)
         if (2 * samples.rows * int(sizes.max())) << bits < 2**63:
             return GroupSums(sizes, both >> bits)
-    return GroupSums(*add_up(namespace(numbers).ones_like, lambda placements: placements))
+    return GroupSums(*add_up(xp.ones_like, lambda placements: placements))

@@ -108,5 +108,5 @@ def _warn_if_zero(std_error: float) -> None:
             "The estimated variance is zero, as it is for separated classes, constant scores or "
             "two models that rank alike. The interval has no width, and does not show the "
             "uncertainty.",
-            stacklevel=5,
+            stacklevel=6,
         )

@@ -67,6 +67,10 @@ def area(fpr: Tensor, tpr: Tensor, span: Span = WHOLE, standardize: bool = False
     """The trapezoids under TPR over a span of FPR, or under specificity over a span of TPR."""
     low, high, of_tpr = span
     along, across = (tpr, fpr) if of_tpr else (fpr, tpr)
+    if along.ndim == 1 and along.is_cpu and (low, high) != (0, 1):  # Skip the points far outside.
+        start, stop = along.numpy().searchsorted([low, high], side="right")
+        rows = slice(max(start - 1, 0), stop + 2)  # at least two, even where all rates are NaN
+        along, across = along[rows], across[rows]
     x, y = to_array(along), to_array(across)
     if (low, high) != (0, 1):
         # Both rates rise, so clipping them moves each point outside the span to its nearer end.

@@ -43,12 +43,12 @@ def read_limits(name: str, values: Values, rates: Tensor, *, upper: bool) -> Ten
     shrinks for limits that are themselves that small, and the limits 0 and 1 are exact.
     """
     numbers = _numbers(name, values)
-    limits = numbers.double()
-    for limit in limits.aminmax() if limits.numel() else ():
+    limits = numbers.double().numpy()
+    for limit in (limits.min(), limits.max()) if limits.size else ():
         check_number(name, limit, "[]")
     rounding = max(torch.finfo(numbers.dtype).eps, torch.finfo(rates.dtype).eps) + 2**-50
-    slack = (limits / 256).clamp(max=rounding) * (limits < 1)
-    return _beside(limits + slack if upper else limits - slack, rates)
+    slack = np.minimum(limits / 256, rounding) * (limits < 1)
+    return _beside(torch.from_numpy(np.asarray(limits + slack if upper else limits - slack)), rates)
 
 
 def count_below(rising: Tensor, threshold: Values) -> Tensor:
@@ -60,7 +60,7 @@ def count_below(rising: Tensor, threshold: Values) -> Tensor:
         )
     scores = to_tensor(to_array(rising))  # Half precision becomes float32.
     first = threshold[0] if isinstance(threshold, Sequence) and threshold else threshold
-    near = wanted.to(scores.dtype)
+    near = wanted.to(rising.dtype)
     # As in `preds >= 0.7`, a Python float is rounded like the scores. Typed values are exact.
     if hasattr(first, "dtype"):
         near = near.where(near.double() >= wanted, near.nextafter(torch.full_like(near, math.inf)))
@@ -81,7 +81,8 @@ def take(column: Tensor, index: Tensor) -> Tensor:
 
 def point(values: Sequence[Tensor], found: Tensor) -> list[Tensor]:
     """A threshold and its two rates, all NaN where not `found`."""
-    threshold, *rates = (value.masked_fill(~found, math.nan) for value in values)
+    missing = ~found
+    threshold, *rates = (value.masked_fill(missing, math.nan) for value in values)
     # NumPy leaves `array >= tensor` to the tensor, which refuses it, unless its priority is lower.
     threshold.__array_priority__ = -1
     return [threshold, *rates]

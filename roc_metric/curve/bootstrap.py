@@ -103,10 +103,14 @@ class Bootstrap:
     [0.65, 0.8]
     """
 
-    def __init__(self, population: Population, settings: Settings, device: torch.device) -> None:
+    def __init__(
+        self, population: Population, settings: Settings, dtype: torch.dtype, device: torch.device
+    ) -> None:
+        """`dtype` is the scores', and results go to `device`."""
         if population.defined:
             population.check_enough_units()
-        self._population, self._settings, self._device = population, settings, device
+        self._population, self._settings = population, settings
+        self._dtype, self._device = dtype, device
 
     def __repr__(self) -> str:
         n_resamples, level, seed = self._settings
@@ -169,7 +173,7 @@ class Bootstrap:
 
         `threshold` is a number or a sequence of them. It should have been chosen on other samples.
         """
-        rising = torch.from_numpy(self._population.thresholds[::-1].copy())
+        rising = torch.from_numpy(self._population.thresholds[::-1].copy()).to(self._dtype)
         wanted = (len(rising) - _points.count_below(rising, threshold)).numpy()
 
         def read_at(wanted: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from roc_metric import (
     auroc_interval,
     binary_auroc,
     binary_roc,
+    bootstrap,
     compare_auroc,
     confusion_counts,
 )
@@ -98,6 +99,16 @@ def test_at_threshold_rounds_as_the_comparison_does(dtype):
     for t in (0.1, 0.7, np.float64(0.1), np.float64(0.7), np.float32(0.7), 1):
         expected = (scores.numpy()[[0, 2, 3, 4]] >= t).mean()
         assert curve.at_threshold(t).tpr == curve.at_threshold([t]).tpr == expected
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_at_threshold_rounds_as_half_precision_does(dtype):
+    limits = [0.1, 0.3, 0.7, 0.9]
+    scores, labels = torch.tensor(limits * 4, dtype=dtype), [1] * 8 + [0] * 8
+    expected = [(scores >= t).double().mean().item() for t in limits]
+    assert binary_roc(scores, labels).at_threshold(limits).tpr.tolist() == expected
+    with pytest.warns(UserWarning, match="resamples"):
+        assert bootstrap(scores, labels).at_threshold(limits).tpr.estimate.tolist() == expected
 
 
 @pytest.mark.parametrize("method", ["at_fpr", "at_tpr", "at_threshold"])

@@ -145,6 +145,23 @@ def test_one_huge_group_among_many_small_ones(shuffled):
     assert actual == pytest.approx(math.sqrt(variance), rel=1e-6)
 
 
+@pytest.mark.usefixtures("tiny_blocks")
+def test_threads_and_inference_mode_change_no_result(set_threads):
+    scores, labels = draw(20_000)
+
+    def results():
+        options = {"groups": torch.arange(20_000) // 9}
+        resampled = bootstrap(scores, labels, n_resamples=40, **options)
+        tests = paired(scores, labels, **options), paired(scores, labels)
+        return [auroc_interval(scores, labels, **options), *tests, resampled.tpr_at_fpr(0.1)]
+
+    set_threads(1)
+    expected = results()
+    set_threads(3)
+    with torch.inference_mode():
+        assert_same(results(), expected)
+
+
 def test_copies_of_a_sample_in_its_group_add_no_certainty():
     scores, labels = draw(80)
     copies = [column[:, None].expand(-1, 50) for column in (scores, labels)]
