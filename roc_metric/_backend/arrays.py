@@ -148,6 +148,11 @@ def flip(array: Array) -> Array:
     return array.flip(0) if isinstance(array, Tensor) else array[::-1]
 
 
+def reverse(array: Array) -> Array:
+    """`flip` as a copy, which a tensor can view."""
+    return array.flip(0) if isinstance(array, Tensor) else array[::-1].copy()
+
+
 def is_float(array: Array) -> bool:
     return array.is_floating_point() if isinstance(array, Tensor) else array.dtype.kind == "f"
 

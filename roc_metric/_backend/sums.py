@@ -29,8 +29,8 @@ def running_sum(values: Array) -> Array:
     sums = np.empty(len(values) + 1, sum_dtype(values))
     sums[0] = 0
     sums[1:] = values
-    # On floats NumPy would warn of an overflow. On long arrays its loop holds the GIL.
-    if len(values) <= arrays.SHORT_ROWS and values.dtype.kind != "f":
+    # On long arrays NumPy's loop holds the GIL, and on float64 it may warn of an overflow.
+    if len(values) <= arrays.SHORT_ROWS and values.dtype != np.float64:
         np.add.accumulate(sums, out=sums)
     else:
         to_tensor(sums).cumsum_(0)

@@ -22,6 +22,9 @@ from . import flags
 from .batch import Batch
 from .samples import ABSENT, NO_CLASS, Samples, absent_label, nothing
 
+_FLOATS = torch.float32, torch.float64
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}  # Negative values become huge.
+
 
 class Rows(NamedTuple):
     """A batch laid out as `Samples` are, but with the user's dtypes and values."""
@@ -153,35 +156,56 @@ def _order_hint(rows: Rows, fault: int) -> str:
 
 
 def _usual_labels(rows: Rows, weights: Tensor, options: Options) -> np.ndarray | None:
-    """The labels of the usual host batch, if a few reductions show that `_label` would agree."""
+    """The labels of a host batch, if a few reductions show that `_label` would find no fault."""
     preds, target, _, groups = rows
-    if not (
-        options.ignore_index is options.pos_label is None
-        and preds.is_cpu
-        and preds.is_floating_point()
-        and preds.numel()
-        and not (groups.numel() and groups.is_floating_point())
-    ):
+    if not (preds.is_cpu and preds.is_floating_point() and preds.numel()):
         return None
-    classes, multiclass = to_array(target), options.task == "multiclass"
-    if classes.dtype.kind == "f":
+    if groups.numel() and groups.is_floating_point():
         return None
-    if weights.numel():
-        mass = weights.numpy()
-        if not (least(mass) > 0 and greatest(mass) < math.inf):
-            return None
-    if least(classes) < 0 or greatest(classes) >= (options.columns if multiclass else 2):
+    if weights.numel() and not (least(mass := weights.numpy()) > 0 and greatest(mass) < math.inf):
         return None
-    on_grid = _needs_probabilities(options)
-    if preds.dtype in arrays.HALF_FLOATS and not on_grid:
-        if _has_half_nan(preds):
-            return None
+    if preds.dtype in arrays.HALF_FLOATS and not _needs_probabilities(options):
+        fine = not _has_half_nan(preds)
     else:
-        scores = to_array(preds)
-        highest = greatest(scores)
-        if highest != highest or (on_grid and (highest > 1 or least(scores) < 0)):
-            return None
-    return classes.astype(np.int32 if multiclass else np.uint8)
+        fine = _usual_scores(to_array(preds), options)
+    return _plain_labels(to_array(target), options) if fine else None
+
+
+def read_usual(batch: Batch, options: Options) -> tuple[np.ndarray, np.ndarray] | None:
+    """A short way for a flat, binary host batch with no fault: its scores, and fresh labels."""
+    preds, target, weights, groups, _ = batch
+    usual = weights is groups is None and preds.dtype in _FLOATS
+    if (
+        usual
+        and preds.is_cpu
+        and preds.ndim == 1
+        and _usual_scores(scores := preds.numpy(), options)
+    ):
+        labels = _plain_labels(to_array(target), options)
+        return None if labels is None else (scores, labels)
+    return None
+
+
+def _usual_scores(scores: np.ndarray, options: Options) -> bool:
+    highest = greatest(scores)
+    if options.grid is not None and _needs_probabilities(options):
+        return highest <= 1 and least(scores) >= 0
+    return highest == highest
+
+
+def _plain_labels(classes: np.ndarray, options: Options) -> np.ndarray | None:
+    """A copy in the dtype of `Samples`, if all are labels as they stand."""
+    if options.pos_label is not None or options.ignore_index is not None:
+        return None
+    kind = classes.dtype.kind
+    if options.task == "multiclass":
+        fine = kind != "f" and least(classes) >= 0 and greatest(classes) < options.columns
+        return classes.astype(np.int32) if fine else None
+    if kind == "f":
+        positive = classes == 1
+        return None if np.count_nonzero(classes != positive) else positive.view(np.uint8)
+    fine = greatest(classes.view(_UNSIGNED[classes.itemsize])) <= 1
+    return classes.astype(np.uint8) if fine else None
 
 
 def _has_half_nan(preds: Tensor) -> bool:

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from .._backend import arrays
 from .._backend.arrays import Array, join, nonzero, take_rows, to_array
+from .._backend.threads import map_threads, thread_count
 
 ABSENT = 2  # The label of a sample that does not count. Removing it would make a device wait.
 NO_CLASS = -1  # The same, where a label is a class's index.
@@ -58,6 +60,11 @@ class Samples(NamedTuple):
 
     def present(self) -> "Samples":
         """A copy without the absent rows, where a row has one label."""
+        threads = thread_count(self.scores.numel(), self.scores.device)
+        if threads > 1 and self.rows > arrays.HOST_BLOCK:
+            return concatenate(
+                map_threads(Samples.present, self.pieces(self.rows // 8 + 1), threads)
+            )
         return self.take(nonzero(to_array(self.labels) != absent_label(self.labels)))
 
 
@@ -73,7 +80,7 @@ def nothing(device: torch.device) -> Tensor:
 
 def concatenate(chunks: Sequence[Chunk]) -> Chunk:
     """A fresh chunk from several that are `alike`."""
-    columns = zip(*chunks, strict=True)
+    columns = zip(*([chunk for chunk in chunks if chunk[0].numel()] or chunks[:1]), strict=True)
     return type(chunks[0])(*(join(c) if c[0].numel() else c[0] for c in columns))
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._backend.arrays import Array, namespace, nonzero
+from .._backend.arrays import Array, cast, namespace, nonzero
 from .._inputs.samples import Samples
 from .keys import labels_of, without_labels
 from .segments import Layout, Whole, running_totals, tie_edges
@@ -36,7 +36,7 @@ def count(run: Run, layout: Layout, decode: Callable[[Array], Array]) -> Counts:
         tp = running_totals(labels, layout, seen, points)
         fp = points.restart(seen - tp, layout.starts)
     else:
-        of_positives = run.weights * labels
+        of_positives = run.weights * cast(labels, run.weights.dtype)
         tp = running_totals(of_positives, layout, seen, points)
         fp = running_totals(run.weights - of_positives, layout, seen, points)
     return Counts(tp, fp, lambda: decode(scores.take(seen[:-1])), points)

@@ -12,7 +12,7 @@ from .._backend.arrays import Array, to_array, to_tensor
 from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples, alike, concatenate
 from . import patterns, runs, sort
-from .keys import WIDE, Codec, labels_of
+from .keys import NARROW, WIDE, Codec, labels_of
 from .pack import Packed, Piece, pack, pack_block
 from .sort import Run
 
@@ -79,8 +79,8 @@ def pack_samples(chunks: Sequence[Samples], dtypes: Dtypes, roomy: bool = False)
     """The keys of these chunks' rows, in order. There must be a row."""
     device, double = chunks[0].scores.device, dtypes.scores == torch.float64
     if len(chunks) == 1 and chunks[0].rows <= arrays.HOST_BLOCK // 128 and not double:
-        # For so few rows, choosing a codec takes longer than sorting wide keys.
-        return pack_block(*_read(chunks[0], double), ())  # type: ignore[return-value]
+        # For so few rows, fitting logits into narrow keys takes longer than sorting wide ones.
+        return pack_block(*_read(chunks[0], double), () if roomy else NARROW[:1])  # type: ignore[return-value]
     parts = [piece for chunk in chunks for piece in chunk.pieces(arrays.block_size(device))]
     edges = list(accumulate((part.rows for part in parts), initial=0))
     pieces = [

@@ -141,14 +141,12 @@ def running_totals(
 
     With `seen`, only the totals of the first `seen[i]` rows, whose segments are `points`.
     """
-
-    def totals_of(addends: Array) -> Array:
-        totals = running_sum(addends)
+    if (isinstance(layout, Whole) and isinstance(values, np.ndarray)) or not is_float(values):
+        totals = running_sum(values)
         before = 0 if isinstance(layout, Whole) else totals.take(layout.starts)
-        return (points or layout).restart(totals if seen is None else totals.take(seen), before)
-
-    if not is_float(values) or (isinstance(layout, Whole) and isinstance(values, np.ndarray)):
-        return totals_of(values)
+        if seen is not None and len(seen) < len(totals):
+            totals = totals.take(seen)
+        return (points or layout).restart(totals, before)
     # A parallel scan of floats is neither monotone nor repeatable, and a sum across segments would
     # drown a light one. So sum integers: multiples of a power of two that fits each segment.
     xp = namespace(values)
@@ -156,8 +154,9 @@ def running_totals(
     heaviest = layout.greatest(values).clip(min=2.0**-1022)
     unit = heaviest / (2 * xp.frexp(heaviest)[0])
     bits = 62 - layout.size.bit_length()
-    high, low = sums.limbs(values / layout.spread(unit) / 2, bits)
-    totals = sums.from_limbs(totals_of(high), totals_of(low), bits) * 2
+    limbs = sums.limbs(values / layout.spread(unit) / 2, bits)
+    high, low = (running_totals(limb, layout, seen, points) for limb in limbs)
+    totals = sums.from_limbs(high, low, bits) * 2
     with np.errstate(over="ignore"):
         totals[1:] *= (points or layout).spread(unit)
     return totals

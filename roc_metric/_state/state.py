@@ -9,8 +9,9 @@ joined, and on an accelerator checked, in one go.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,6 +35,16 @@ class Loaded(NamedTuple):
     chunks: Sequence[Any]
 
 
+class _Usual(NamedTuple):
+    """A checked host batch. Making tensors of each would take longer than the checks did."""
+
+    scores: np.ndarray
+    labels: np.ndarray
+
+
+_Pending: TypeAlias = _Usual | Samples | Rows  # Only `Rows` are still to be checked.
+
+
 class State:
     """Chunks of tensors, and the `flags` of their samples. A subclass says what a chunk is."""
 
@@ -48,7 +59,7 @@ class State:
     _unread: Tensor | None = None  # more flags, which are still on the accelerator
     _chunks: Sequence[Any] = ()
     _loaded: tuple[Loaded, ...] = ()
-    _pending: tuple[Samples | Rows, ...] = ()
+    _pending: tuple[_Pending, ...] = ()
     _pending_scores = 0
     _kept: Any = None
 
@@ -74,11 +85,18 @@ class State:
             return self
         device, options = batch.preds.device, self.options
         state = self if self.device == device else self.to(device)._with(device=device)
+        small = scores <= MAX_PENDING_SCORES // 8
+        if small and not state.grouped and (usual := checks.read_usual(batch, options)):
+            state = state._with(flags=state.flags | flags.UNPAIRED, grouped=False)
+            own = _Usual(usual[0].copy(), usual[1])
+            if at_once or self.shared:
+                return state._absorb(Samples.of(*map(torch.from_numpy, own)))
+            return state._put_off(own, scores)
         grouped = state._check_grouped(batch.groups is not None)
         rows = checks.flatten(batch, options)
         axis = facts.pair_axis(batch.target.shape, options)
         known = state.flags | batch.facts | (flags.UNPAIRED if axis is None else 0)
-        put_off = not at_once and axis is None and scores <= MAX_PENDING_SCORES // 8
+        put_off = small and not at_once and axis is None
 
         item: Samples | Rows
         if rows.preds.is_cpu:
@@ -100,11 +118,15 @@ class State:
                 state = state._note(facts.of_pairs(samples.labels, batch.target.shape, axis))
             return state._absorb(_own(samples) if self._keeps_samples else samples)
 
-        pending, scores = (*state._pending, item), state._pending_scores + scores
-        state = state._with(flags=known, grouped=grouped, _pending=pending, _pending_scores=scores)
-        if len(pending) >= MAX_PENDING or scores >= MAX_PENDING_SCORES:
-            state._settle()
-        return state
+        return state._with(flags=known, grouped=grouped)._put_off(item, scores)
+
+    def _put_off(self, batch: _Pending, scores: int) -> Self:
+        """Make a batch pending in a new state, which nobody else has seen yet."""
+        self._pending += (batch,)
+        self._pending_scores += scores
+        if len(self._pending) >= MAX_PENDING or self._pending_scores >= MAX_PENDING_SCORES:
+            self._settle()
+        return self
 
     def of_borrowed(self, batch: Batch) -> Self:
         """For one use, the state of this batch alone, which may share its memory.
@@ -112,6 +134,11 @@ class State:
         A bad value raises at once, on any device.
         """
         options = self.options
+        if 0 < batch.preds.numel() <= arrays.HOST_BLOCK and (
+            usual := checks.read_usual(batch, options)
+        ):
+            state = self._with(device=arrays.CPU, flags=flags.UNPAIRED, grouped=False)
+            return state._borrow(Samples.of(batch.preds.contiguous(), torch.from_numpy(usual[1])))
         samples, some_absent = checks.read(checks.flatten(batch, options), options)
         state = self._with(device=samples.scores.device, flags=batch.facts | flags.UNPAIRED)
         if (axis := facts.pair_axis(batch.target.shape, options)) is not None:
@@ -144,7 +171,12 @@ class State:
         if not (pending := state._pending):
             return
         state._pending, state._pending_scores = (), 0
-        for batches in alike(pending):
+        usual = [batch for batch in pending if isinstance(batch, _Usual)]
+        for size in sorted({batch.scores.itemsize for batch in usual}):
+            columns = zip(*(batch for batch in usual if batch.scores.itemsize == size), strict=True)
+            whole = (c[0] if len(c) == 1 else np.concatenate(c) for c in columns)
+            state = state._absorb(Samples.of(*map(torch.from_numpy, whole)))
+        for batches in alike([batch for batch in pending if not isinstance(batch, _Usual)]):
             joined = batches[0] if len(batches) == 1 else concatenate(batches)
             if isinstance(joined, Rows):
                 sizes = [len(batch[0]) for batch in batches]

@@ -15,10 +15,11 @@ import numpy as np
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, is_float, namespace, nonzero
-from .._kernel.counts import Block, positive_rows
+from .._backend.arrays import Array, is_float, namespace
+from .._kernel.counts import Block
 from .._kernel.segments import Layout, Whole
 from .._kernel.table import ALONE, Table
+from . import rank_sum
 from .reading import Reading, or_one
 from .undefined import check_weight_total
 
@@ -61,36 +62,17 @@ def _weighted_area(tp: Array, fp: Array, points: Layout) -> Reading:
     if isinstance(points, Whole):
         check_weight_total(positives + negatives)
     widths = (fp[1:] - points.previous(fp)) / points.spread(or_one(negatives))
+    if isinstance(points, Whole):
+        tpr = tp / or_one(positives)
+        return Reading(min(points.dot(widths, tpr[1:] + tpr[:-1]) / 2, 1), positives, negatives)
     heights = (tp[1:] / 2 + points.previous(tp) / 2) / points.spread(or_one(positives))
-    area = points.dot(widths, heights)
-    return Reading(
-        min(area, 1) if isinstance(points, Whole) else area.clip(max=1), positives, negatives
-    )
+    return Reading(points.dot(widths, heights).clip(max=1), positives, negatives)
 
 
 def _pairs_of_keys(keys: np.ndarray, layout: Layout) -> Pairs:
-    """The same as `_trapezoids`, from the positives' places in the sorted keys."""
-    rows = positive_rows(keys)
-    own = layout.among(rows)
-    positives = own.sizes
-    # Negatives come first in a tie, so all those after a positive have lower scores.
-    after = positives * (layout.stops - 1) - own.sum(rows) - positives * (positives - 1) // 2
-    return Pairs(positives, layout.sizes - positives, 2 * after + _tied_pairs(keys, layout))
-
-
-def _tied_pairs(keys: np.ndarray, layout: Layout) -> Any:
-    """How many pairs of a negative and a positive have the same score."""
-    gaps = np.empty(len(keys) + 1, keys.dtype)  # the bits in which neighbours differ
-    np.bitwise_xor(keys[1:], keys[:-1], out=gaps[1:-1])
-    layout.fill_edges(gaps, 2)
-    turns = nonzero(gaps == 1)  # the first positive of each tie that has both classes
-    if not len(turns):
-        return 0
-    tied = gaps.view(f"u{keys.itemsize}") <= 1
-    ends = nonzero(tied[1:] != tied[:-1])  # each tie's first row, and then its last
-    end_keys = keys.take(ends)
-    mixed = 2 * nonzero(end_keys[::2] != end_keys[1::2])
-    return layout.among(turns).dot(turns - ends.take(mixed), ends[1:].take(mixed) + 1 - turns)
+    """The same as `_trapezoids`, but faster."""
+    positives, twice_area = rank_sum.pairs(keys, layout)
+    return Pairs(positives, layout.sizes - positives, twice_area)
 
 
 def pairs_of_counts(tp: Array, fp: Array) -> Pairs:

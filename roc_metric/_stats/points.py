@@ -12,8 +12,8 @@ from torch import Tensor
 from .._backend import arrays
 from .._backend.arrays import Array, flip, move, namespace, to_array, to_tensor
 from .._backend.threads import map_threads
-from .._kernel.counts import Block, Counted
-from .._kernel.segments import Segments
+from .._kernel.counts import Block, Counts
+from .._kernel.segments import Segments, Whole
 from .._kernel.table import Table, Tables, below
 from .precision import precision
 from .reading import Reading, as_rows
@@ -59,23 +59,49 @@ def of_table(table: Table, axes: Axes) -> Points:
         number = float if table.dtypes.weights.is_floating_point else int
         sizes = Reading(*(number(field[0]) for field in binned.totals))
         return Points(binned.first[0], binned.second[0], binned.thresholds, [], sizes)
-    # Counting a large table's thresholds first is faster than keeping all of its counts.
-    if len(table.blocks) <= 2 * table.threads:
-        kept = table.map(lambda block: Counted(block.counts()))
-        table = table._replace(blocks=[lambda block=block: block for block in kept])
-        shapes = [block.shape() for block in kept]
+    score_dtype = table.dtypes.scores or torch.float32
+    if len(table.blocks) > 1:
+        first, second, scores, totals = _of_blocks(table, axes)
     else:
-        shapes = table.map(lambda block: block.shape())
+        counts = table.blocks[0]().counts() if table.blocks else _no_counts(table)
+        totals = counts.points.last(counts.tp), counts.points.last(counts.fp)
+        check_weight_total(sum(totals))
+        first, second = axes.values(counts.tp, counts.fp, *totals)
+        scores = counts.thresholds()
+        if axes.ascending:
+            first, second, scores = (arrays.reverse(column) for column in (first, second, scores))
+        else:
+            xp = namespace(scores)
+            scores = xp.concatenate([xp.empty(1, dtype=scores.dtype, device=scores.device), scores])
+    if not axes.ascending:
+        scores[:1] = _above(scores[1:2], score_dtype) if len(scores) > 1 else math.inf
+    thresholds = to_tensor(scores)
+    if score_dtype in arrays.HALF_FLOATS:
+        thresholds = thresholds.to(score_dtype)
+    columns = [move(c, table.device) for c in (to_tensor(first), to_tensor(second), thresholds)]
+    return Points(*columns, [len(first)], Reading(0, *totals))  # type: ignore[arg-type, call-arg]
+
+
+def _no_counts(table: Table) -> Counts:
+    device = arrays.counting_device(table.device)
+    zeros = to_array(torch.zeros(2, 1, dtype=table.dtypes.weights, device=device))
+    scores = to_array(torch.empty(0, dtype=table.dtypes.scores or torch.float32, device=device))
+    return Counts(zeros[0], zeros[1], lambda: scores, Whole(0))
+
+
+def _of_blocks(table: Table, axes: Axes) -> tuple[Array, Array, Array, tuple[Any, Any]]:
+    """The two values, the thresholds and the totals. The threshold above all is left unwritten."""
+    # Finding the blocks' sizes in a pass of its own is faster than keeping all their counts.
+    shapes = table.map(lambda block: block.shape())
     starts, tp_above, fp_above = (list(accumulate(c)) for c in zip((1, 0, 0), *shapes, strict=True))
     size, totals = starts[-1], (tp_above[-1], fp_above[-1])
     check_weight_total(sum(totals))
 
-    device = arrays.counting_device(table.device)
-    score_dtype = table.dtypes.scores or torch.float32
+    assert table.dtypes.scores is not None
     dtype = table.dtypes.weights if axes.counts else torch.float64
-    dtypes = dtype, dtype, torch.promote_types(score_dtype, torch.float32)
-    tensors = [arrays.empty(size, dtype, device) for dtype in dtypes]
-    *outputs, scores = map(to_array, tensors)
+    dtypes = dtype, dtype, torch.promote_types(table.dtypes.scores, torch.float32)
+    device = arrays.counting_device(table.device)
+    first, second, scores = (to_array(arrays.empty(size, dtype, device)) for dtype in dtypes)
 
     def write(out: Array, stop: int, values: Array) -> None:
         if axes.ascending:
@@ -84,30 +110,23 @@ def of_table(table: Table, axes: Axes) -> Points:
             out[stop - len(values) : stop] = values
 
     def write_block(i: int) -> None:
-        counts = table.blocks[i]().counts()
-        tp, fp, thresholds, _ = below(counts, tp_above[i], fp_above[i]) if i else counts
-        first = 1 if i else 0  # Only the first block's first point is new: the empty prediction.
-        for out, values in zip(outputs, axes.values(tp[first:], fp[first:], *totals), strict=True):
+        tp, fp, thresholds, _ = below(table.blocks[i]().counts(), tp_above[i], fp_above[i])
+        new = 1 if i else 0  # Only the first block's first point is new: the empty prediction.
+        for out, values in zip(
+            (first, second), axes.values(tp[new:], fp[new:], *totals), strict=True
+        ):
             write(out, starts[i + 1], values)
         write(scores, starts[i + 1], thresholds())
 
     map_threads(write_block, range(len(table.blocks)), table.threads)
-    if not table.blocks:
-        zero = to_array(torch.zeros(1, dtype=dtype, device=device))
-        for out, values in zip(outputs, axes.values(zero, zero, 0, 0), strict=True):
-            out[:] = values
-    thresholds = tensors[2][:-1] if axes.ascending else tensors[2]
-    if not axes.ascending:
-        scores[:1] = _above(scores[1:2], score_dtype) if size > 1 else math.inf
-    columns = (move(column, table.device) for column in (*tensors[:2], thresholds.to(score_dtype)))
-    return Points(*columns, [size], Reading(0, *totals))  # type: ignore[arg-type, call-arg]
+    return first, second, scores[:-1] if axes.ascending else scores, totals
 
 
 def _above(scores: Array, dtype: torch.dtype) -> Array:
     """Thresholds that no sample reaches: `score + 1`, or the next value if that is no higher."""
     if isinstance(scores, np.ndarray) and dtype not in arrays.HALF_FLOATS:
         raised = scores + 1
-        if (raised > scores).all():
+        if not np.count_nonzero(raised <= scores):
             return raised
     tensor = to_tensor(scores).to(dtype)
     above = (tensor.double() + 1).to(dtype)
