@@ -9,7 +9,7 @@ from importlib.metadata import version
 import torch
 from matplotlib.figure import Figure
 
-from . import epochs, functions, reading, scale, uncertainty
+from . import epochs, family, functions, reading, scale, uncertainty
 from .harness import BARE_SORT, OURS, PEERS, Bench
 
 SECTIONS = {
@@ -19,6 +19,11 @@ SECTIONS = {
         functions.inputs,
         functions.load,
         functions.curves,
+        family.precision,
+        family.columns,
+        family.groups,
+        family.growth,
+        family.column_memory,
         epochs.epochs,
         epochs.flatness,
         reading.reading,

@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,15 @@ LIBRARIES = {OURS: roc_metric, "torchmetrics": torchmetrics}
 BARE_SORT = "np.sort"
 PEERS = ["torchmetrics", "torcheval", "scikit-learn", "scors"]
 # The first two divide and sum in float32.
-TOLERANCE = {"torchmetrics": 1e-4, "torcheval": 1e-4, "scikit-learn": 1e-10, "scors": 1e-8}
-TURNS, TURN_SECONDS = 5, 0.2  # for each contender, until it has used 10 seconds
+TOLERANCE = {
+    "torchmetrics": 1e-4,
+    "torcheval": 1e-4,
+    "scikit-learn": 1e-10,
+    "scors": 1e-8,
+    "polars": 1e-10,
+}
+TURNS, TURN_SECONDS = 5, 0.2  # for each contender, until it has used `MAX_SECONDS`
+MAX_SECONDS = 4
 
 
 @dataclass
@@ -74,7 +81,7 @@ class Bench:
         for _ in range(TURNS):
             for name, function in functions.items():
                 turn_ends = time.perf_counter() + TURN_SECONDS
-                while sum(times[name][:TURNS]) < 10 and time.perf_counter() < turn_ends:
+                while sum(times[name][:TURNS]) < MAX_SECONDS and time.perf_counter() < turn_ends:
                     seconds, results[name] = self.time_once(function)
                     times[name].append(seconds)
         return {name: (statistics.median(times[name]), results[name]) for name in functions}
@@ -85,18 +92,25 @@ class Bench:
         contenders: dict[str, Callable[[], Any]],
         least: str = "",
         answer: Callable[[Any], float] | None = float,
+        peers: Sequence[str] = (*PEERS, BARE_SORT),
     ) -> None:
         """Time each contender, and stop if a peer's `answer` is not ours."""
         timed = self.time(contenders)
         if answer is not None:
             check(case, {n: answer(result) for n, (_, result) in timed.items() if n != BARE_SORT})
-        self.report(case, {name: seconds for name, (seconds, _) in timed.items()}, least)
+        self.report(case, {name: seconds for name, (seconds, _) in timed.items()}, least, peers)
 
-    def report(self, case: str, seconds: dict[str, float], least: str = "") -> None:
+    def report(
+        self,
+        case: str,
+        seconds: dict[str, float],
+        least: str = "",
+        peers: Sequence[str] = (*PEERS, BARE_SORT),
+    ) -> None:
         self.results[case] = seconds
         ratios = [
             f"{significant(seconds[name] / seconds[OURS])}x" if name in seconds else ""
-            for name in [*PEERS, BARE_SORT]
+            for name in peers
         ]
         row([case, significant(1000 * seconds[OURS]), *ratios, least])
 

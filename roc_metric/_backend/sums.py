@@ -43,11 +43,14 @@ def limbs(shares: Array, bits: int = LIMB_BITS) -> tuple[Array, Array]:
     Integers have the same sum in any order, on any device and over any number of ranks.
     """
     xp = namespace(shares)
+    if 2 * bits < 63:
+        whole = cast(shares * 2.0 ** (2 * bits), xp.int64)
+        high = whole >> bits
+        whole &= (1 << bits) - 1
+        return high, whole
     scaled = shares * 2.0**bits
     high = xp.floor(scaled)
-    scaled -= high
-    scaled *= 2.0**bits
-    return cast(high, xp.int64), cast(scaled, xp.int64)
+    return cast(high, xp.int64), cast((scaled - high) * 2.0**bits, xp.int64)
 
 
 def from_limbs(high: Array, low: Array, bits: int = LIMB_BITS) -> Array:

@@ -95,7 +95,7 @@ class Columns:
             # The keys that all threads hold at one time take about 2 bytes for each score.
             key_bytes = 8 if self.dtypes.scores == torch.float64 else 4
             width = max(width, min(CACHE_LINE, 2 * self.count // (threads * key_bytes)))
-        bands = _even_slices(self.count, max(width, 1))
+        bands = _even_slices(self.count, max(width, 1), threads)
         return Tables(
             [partial(self._sort, band) for band in bands], self.dtypes, self.device, threads
         )
@@ -126,13 +126,16 @@ class Columns:
         return [table(i) for i in range(count)]
 
 
-def _even_slices(count: int, longest: int) -> list[slice]:
-    parts = math.ceil(count / longest)
+def _even_slices(count: int, longest: int, threads: int = 1) -> list[slice]:
+    """Slices of at most `longest` that cover `count`, and divide evenly among the threads."""
+    parts = min(math.ceil(count / longest / threads) * threads, count)
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
 def _transposed(tensor: Tensor) -> Array:
-    return contiguous(contiguous(to_array(tensor)).T)
+    array = to_array(tensor)
+    # Taking whole cache lines first pays only where a row's part is long enough to copy quickly.
+    return contiguous((contiguous(array) if array.shape[1] >= CACHE_LINE // 2 else array).T)
 
 
 def _tensor(array: Array) -> Tensor:

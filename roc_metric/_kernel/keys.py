@@ -167,4 +167,4 @@ class Ranked(Codec):
 
 
 WIDE = Wide()
-NARROW = (NonNegative(), Window(), NonPositive())  # whose keys are as wide as the scores
+NARROW = (NonNegative(), NonPositive(), Window())  # whose keys are as wide as the scores

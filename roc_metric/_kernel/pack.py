@@ -31,10 +31,10 @@ def pack(
     pieces: Sequence[Piece], shape: tuple[int, ...], device: torch.device, roomy: bool = False
 ) -> Packed:
     """The keys of all pieces in one array. `roomy` keys leave their highest bits free."""
+    arrays.keep_blocks_mapped()
     if len(pieces) == 1:
         packed = pack_block(*pieces[0].read(), () if roomy else NARROW)
         return packed or _pack_ranks(pieces)
-    arrays.keep_blocks_mapped()
     codecs = [] if roomy else list(NARROW)
     # The first piece chooses a codec. If a later one does not fit it, start over with the rest.
     while first := pack_block(*pieces[0].read(), codecs):

@@ -12,20 +12,16 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, cast, namespace, to_array
+from .._backend.arrays import Array, cast, greatest, namespace, to_array
 from .._backend.threads import map_threads, thread_count
 
 _KNEE = 300  # Log-odds above this are squeezed, so that `rest` never underflows.
 
 
 def _finite(logits: Array) -> Array:
-    """A float64 copy, in which an infinite logit is merely huge."""
-    xp = namespace(logits)
-    huge = float(xp.finfo(xp.float32).max) if logits.itemsize == 4 else 1e300
-    if xp is torch:
-        return logits.clip(-huge, huge).double()
-    copy = logits.astype(np.float64, order="C" if len(logits) <= 64 else "K")
-    return np.clip(copy, -huge, huge, out=copy)
+    """An infinite logit becomes merely huge."""
+    huge = float(np.finfo(np.float32).max) if logits.itemsize == 4 else 1e300
+    return logits.clip(-huge, huge)
 
 
 class Normalizers(NamedTuple):
@@ -33,49 +29,66 @@ class Normalizers(NamedTuple):
 
     top: Array
     rest: Array
+    tame: bool  # whether it is known that no `top` is huge
 
     @classmethod
     def of(cls, logits: Tensor) -> "Normalizers":
         (rows, columns), device = logits.shape, logits.device
         dtype = torch.promote_types(logits.dtype, torch.float32)
         top, rest = (to_array(arrays.empty(rows, d, device)) for d in (dtype, torch.float64))
-        step = max(arrays.block_size(device) // 2 // columns, 1)
+        step = max(arrays.block_size(device) // columns, 1)
 
         def fill(start: int) -> None:
             block = slice(start, start + step)
-            top[block], rest[block] = _normalizers(_finite(to_array(logits[block]).T))
+            own = to_array(logits[block]).T
+            # NumPy reduces a short, contiguous dimension slowly.
+            own = arrays.contiguous(own) if columns < 256 and logits.is_cpu else own
+            top[block], rest[block] = _normalizers(_finite(own))
 
         map_threads(fill, range(0, rows, step), thread_count(rows * columns, device))
-        return cls(top, rest)
+        return cls(top, rest, logits.is_cpu and bool((abs(top) < 1e38).all()))
 
     def log_softmax(self, logits: Array, rows: slice) -> Array:
-        """For some classes' logits at `rows`, with a class in each row of the array."""
-        logs = _finite(logits)
+        """For some classes' logits at `rows`, with the classes in dimension 0."""
+        logs = _widened(logits if self.tame else _finite(logits))
         logs -= cast(self.top[rows], logs.dtype)
         logs -= self.rest[rows]
         return logs
 
 
+def _widened(logits: Array) -> Array:
+    """A float64 copy."""
+    if isinstance(logits, Tensor):
+        return logits.to(torch.float64, copy=True)
+    return logits.astype(np.float64)
+
+
 def _normalizers(logits: Array) -> tuple[Array, Array]:
-    """For logits with a class in each row of the array, which this overwrites."""
+    """For finite logits with the classes in dimension 0, which this overwrites."""
     xp = namespace(logits)
     top = xp.amax(logits, 0)
     is_top = logits == top
-    other_tops = is_top.sum(0, dtype=xp.int32) - 1
+    other_tops: Array = 0
+    if xp is torch or np.count_nonzero(is_top) > len(top):
+        other_tops = is_top.sum(0, dtype=xp.int32) - 1
     if xp is torch:
         logits.masked_fill_(is_top, -np.inf)
+    elif len(logits) < 32:  # A mask this dense would defeat branch prediction.
+        np.minimum(logits, np.subtract(0.5, is_top, dtype=logits.dtype) * np.inf, out=logits)
     else:
         np.copyto(logits, -np.inf, where=is_top)
-    second = xp.where(other_tops > 0, top, xp.amax(logits, 0))
+    second = cast(xp.where(other_tops > 0, top, xp.amax(logits, 0)), xp.float64)
+    top, logits = cast(top, xp.float64), cast(logits, xp.float64)
     logits -= second
     xp.clip(logits, -64.0, 0.0, out=logits)
     xp.exp(logits, out=logits)
     # An integer sum is the same in any order, so equal rows tie however they were batched.
     scale = 2.0 ** (62 - len(logits).bit_length())
     logits *= scale
-    others = cast(cast(logits, xp.int64).sum(0), xp.float64) / scale + other_tops
+    others = cast(logits.sum(0, dtype=xp.int64), xp.float64) / scale + other_tops
     odds = top - second - xp.log(others)
-    odds = odds.clip(max=_KNEE) + xp.log1p((odds - _KNEE).clip(min=0))
+    if xp is torch or greatest(odds) > _KNEE:
+        odds = odds.clip(max=_KNEE) + xp.log1p((odds - _KNEE).clip(min=0))
     return top, xp.log1p(xp.exp(-odds))
 
 

@@ -35,7 +35,9 @@ def _steps(counts: Counts) -> _Steps:
             check_weight_total(positives + negatives)
         return _Steps(points.dot(added, precision(tp[1:], fp[1:])), 0, positives, negatives)
     # Where nothing is predicted positive, nothing is added either.
-    limbs = sums.limbs(arrays.divide(tp[1:], (tp[1:] + fp[1:]).clip(min=1)))
+    predicted = tp[1:] + fp[1:]
+    predicted += predicted == 0
+    limbs = sums.limbs(arrays.divide(tp[1:], predicted))
     high, low = (points.dot(added, limb, positives << sums.LIMB_BITS) for limb in limbs)
     return _Steps(high, low, positives, negatives)
 
