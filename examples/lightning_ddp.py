@@ -85,6 +85,7 @@ def main() -> None:
     if trainer.is_global_zero:
         report(Path(trainer.loggers[0].log_dir))
     # Lightning leaves a gloo group open, and its threads can abort Python as it exits.
+    torch.distributed.barrier()
     torch.distributed.destroy_process_group()
 
 

@@ -48,6 +48,7 @@ def main() -> None:
     area = auroc.compute()  # Every rank calls this.
     if dist.get_rank() == 0:
         print(f"pixel AUROC {area.item()}")
+    dist.barrier()  # torch 2.6 can hang if a gloo group is closed right after it has sent tensors.
     dist.destroy_process_group()
 
 

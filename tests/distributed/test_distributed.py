@@ -305,6 +305,7 @@ def _one_rank_dies(rank, world, cls, midway):
         transport._serialize = lambda *_: os._exit(1)
     with pytest.raises(RuntimeError, match=r"(?i)connection|timed out|gloo"):
         metric.compute()
+    _kept = dist.group.WORLD  # Freeing a gloo group right after a collective can hang torch 2.6.
     dist.destroy_process_group()
     assert_result(metric.compute(), *batch)
 

@@ -211,7 +211,7 @@ def test_a_collection_never_shares_between_different_options(a, b):
 
 
 def test_metric_tracker():
-    tracker = MetricTracker(BinaryAUROC(), maximize=True)
+    tracker = MetricTracker(BinaryAUROC(), maximize=None)
     for batch in BATCHES:
         tracker.increment()
         tracker.update(*batch)

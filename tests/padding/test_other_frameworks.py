@@ -20,7 +20,7 @@ assert binary_auroc(*data[[*range(101), 0]]) != true_auc
 
 def test_every_framework_gives_the_plain_data_sets_auc(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    closing = "if world_size > 1:\n    dist.destroy"
+    closing = "if world_size > 1:\n    dist.barrier"
     program = tmp_path / "program.py"
     assert closing in blocks[-1]
     program.write_text("\n".join(blocks).replace(closing, CHECK + closing))
