@@ -1,6 +1,7 @@
 """Spreading the host's blocks over threads. NumPy releases the GIL while it works on one."""
 
 import contextlib
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so more would mostly queue.
+SHARED_BLOCKS = 4  # the most cache-sized blocks that a thread takes at a time
 
 _team = threading.local()  # `_team.member` is true in a thread that already shares a job.
 
@@ -25,6 +27,19 @@ def thread_count(rows: int, device: torch.device) -> int:
     if getattr(_team, "member", False):
         return 1
     return min(torch.get_num_threads(), rows // (2 * arrays.HOST_BLOCK), MAX_THREADS)
+
+
+def shared_block_size(rows: int, device: torch.device) -> int:
+    """The size of the blocks in which threads are to share `rows` samples.
+
+    Threads hand the GIL over at each NumPy call, which takes longer than a quick pass over a
+    cache-sized block. So they get larger blocks, and equally many each.
+    """
+    threads = thread_count(rows, device)
+    if threads == 1:
+        return arrays.block_size(device)
+    turns = math.ceil(rows / (threads * SHARED_BLOCKS * arrays.HOST_BLOCK))
+    return math.ceil(rows / (threads * turns))
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:

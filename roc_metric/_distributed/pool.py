@@ -92,7 +92,7 @@ class Pool:
         if self.options.columns:
             columns = self._columns()
             return table_of(self._pooled(columns), self.device, columns.dtypes, columns.transform)
-        if for_areas and not state.shared and not arrays.on_host(self.device):
+        if for_areas and not arrays.on_host(self.device) and not state.shared:
             table = None if state._kept else table_for_areas(state.chunks, self.device)
             if table is not None:
                 return table

@@ -16,7 +16,7 @@ from torch import Tensor
 from .._backend import arrays
 from .._backend.arrays import Array, cast, greatest, is_float, least, namespace, to_array, to_tensor
 from .._backend.sums import running_sum
-from .._backend.threads import map_threads, thread_count
+from .._backend.threads import map_threads, shared_block_size, thread_count
 from .._options import Label, Options
 from . import flags
 from .batch import Batch
@@ -69,14 +69,14 @@ def read(rows: Rows, options: Options) -> tuple[Samples, bool]:
     """
     scores, weights, groups = _converted(rows)
     count, device = scores.numel(), scores.device
-    if count <= (size := arrays.block_size(device)):
+    if count <= (size := shared_block_size(count, device)):
         labels, some_absent = _checked_labels(rows, scores, weights, options)
         return Samples(scores, to_tensor(labels), weights, groups), some_absent
 
     arrays.keep_blocks_mapped()
     dtype = torch.int32 if options.task == "multiclass" else torch.uint8
     labels = arrays.empty(tuple(rows.target.shape), dtype, device)
-    out, step = to_array(labels), max(size // (options.columns or 1), 1)
+    out, step = to_array(labels), -(-size // (options.columns or 1))
 
     def read_piece(start: int) -> bool:
         *piece, own_scores, own_weights = (
@@ -158,7 +158,7 @@ def _order_hint(rows: Rows, fault: int) -> str:
 def _usual_labels(rows: Rows, weights: Tensor, options: Options) -> np.ndarray | None:
     """The labels of a host batch, if a few reductions show that `_label` would find no fault."""
     preds, target, _, groups = rows
-    if not (preds.is_cpu and preds.is_floating_point() and preds.numel()):
+    if not (preds.is_cpu and preds.numel()):
         return None
     if groups.numel() and groups.is_floating_point():
         return None
@@ -190,6 +190,8 @@ def _usual_scores(scores: np.ndarray, options: Options) -> bool:
     highest = greatest(scores)
     if options.grid is not None and _needs_probabilities(options):
         return highest <= 1 and least(scores) >= 0
+    if scores.dtype.kind != "f":
+        return least(scores) > -(2**53) and highest < 2**53
     return highest == highest
 
 

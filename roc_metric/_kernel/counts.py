@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._backend.arrays import Array, cast, namespace, nonzero
+from .._backend.arrays import Array, cast, namespace
 from .._inputs.samples import Samples
 from .keys import labels_of, without_labels
 from .segments import Layout, Whole, running_totals, tie_edges
 from .sort import Run
+
+_LABEL_BIT = np.array(1, np.uint8)  # NumPy takes longer to convert a 1 than to mask 1,000 bytes.
 
 
 class Counts(NamedTuple):
@@ -43,7 +45,9 @@ def count(run: Run, layout: Layout, decode: Callable[[Array], Array]) -> Counts:
 
 
 def positive_rows(keys: np.ndarray) -> np.ndarray:
-    return nonzero((keys.astype(np.uint8) & 1).view(bool))
+    labels = keys.astype(np.uint8)
+    labels &= _LABEL_BIT
+    return labels.view(bool).nonzero()[0]
 
 
 def count_at_positives(

@@ -80,7 +80,7 @@ class NonNegative(Codec):
         return least(bits) >= 0
 
     def encode(self, bits: Array) -> Array:
-        keys = bits << 1
+        keys = bits + bits
         keys ^= _top(bits) - 1
         return keys
 
@@ -98,7 +98,7 @@ class NonPositive(Codec):
         return greatest(bits) <= 0
 
     def encode(self, bits: Array) -> Array:
-        keys = bits << 1
+        keys = bits + bits
         keys += absent_key(bits) + 2
         return keys
 
@@ -132,7 +132,7 @@ class Window(Codec):
         namespace(bits).clip(magnitudes, low, high, out=magnitudes)
         magnitudes -= low
         keys = _descending(bits, magnitudes)
-        keys <<= 1
+        keys += keys
         return keys
 
     def decode(self, keys: Array) -> Array:

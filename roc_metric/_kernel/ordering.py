@@ -5,15 +5,16 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from .._backend import arrays
 from .._backend.arrays import Array, to_array, to_tensor
-from .._backend.threads import map_threads, thread_count
-from .._inputs.samples import Dtypes, Samples, alike, concatenate
+from .._backend.threads import map_threads, shared_block_size, thread_count
+from .._inputs.samples import ABSENT, Dtypes, Samples, alike, concatenate
 from . import patterns, runs, sort
 from .keys import NARROW, WIDE, Codec, labels_of
-from .pack import Packed, Piece, pack, pack_block
+from .pack import Packed, Piece, pack
 from .sort import Run
 
 
@@ -75,13 +76,32 @@ def sort_samples(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device
     return Sorted(ordered, codec, dtypes, device)
 
 
+def sort_few(samples: Samples) -> tuple[Run, Codec] | None:
+    """A short way for a few host samples with scores of up to 32 bits, none of which is absent."""
+    scores, labels = to_array(samples.scores), samples.labels.numpy()
+    if scores.itemsize > 4 or not 0 < len(scores) <= arrays.HOST_BLOCK // 64:
+        return None
+    if ABSENT in labels.tobytes():  # A tenth of the time of an array comparison.
+        return None
+    bits = scores.view(np.int32)
+    # For so few rows, fitting logits into narrow keys takes longer than sorting wide ones.
+    codec = NARROW[0] if NARROW[0].fits(bits) else WIDE
+    keys = codec.encode(bits)
+    keys |= labels
+    if samples.weighted:
+        return Run(keys, samples.weights.numpy()).take(keys.argsort()), codec
+    keys.sort()
+    return Run(keys), codec
+
+
 def pack_samples(chunks: Sequence[Samples], dtypes: Dtypes, roomy: bool = False) -> Packed:
     """The keys of these chunks' rows, in order. There must be a row."""
     device, double = chunks[0].scores.device, dtypes.scores == torch.float64
-    if len(chunks) == 1 and chunks[0].rows <= arrays.HOST_BLOCK // 128 and not double:
-        # For so few rows, fitting logits into narrow keys takes longer than sorting wide ones.
-        return pack_block(*_read(chunks[0], double), () if roomy else NARROW[:1])  # type: ignore[return-value]
-    parts = [piece for chunk in chunks for piece in chunk.pieces(arrays.block_size(device))]
+    size = shared_block_size(sum(chunk.rows for chunk in chunks), device)
+    parts = [piece for chunk in chunks for piece in chunk.pieces(size)]
+    if size > arrays.block_size(device) and parts[0].rows > (few := arrays.HOST_BLOCK // 16):
+        # The other threads start only once the first piece has chosen the codec.
+        parts[:1] = parts[0].slice(0, few), parts[0].slice(few, parts[0].rows)
     edges = list(accumulate((part.rows for part in parts), initial=0))
     pieces = [
         Piece(slice(edges[i], edges[i + 1]), partial(_read, part, double))

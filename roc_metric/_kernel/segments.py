@@ -40,7 +40,7 @@ class Whole:
         return values
 
     def sum(self, values: Array) -> Any:
-        return values.sum().item()
+        return (values.sum() if isinstance(values, Tensor) else np.add.reduce(values)).item()
 
     def dot(self, a: Array, b: Array, bound: Any = 0) -> Any:
         """The sum of the products. For integers, `bound` is at least that sum."""

@@ -14,11 +14,11 @@ from torch import Tensor
 
 from .._backend import arrays
 from .._backend.arrays import Array
-from .._backend.threads import map_threads, thread_count
+from .._backend.threads import map_threads, shared_block_size, thread_count
 from .._inputs.samples import Dtypes, Samples, as_one
 from . import runs
 from .counts import Block, Counted, Counts, count_without_waiting
-from .ordering import sort_samples
+from .ordering import sort_few, sort_samples
 from .segments import Whole
 from .sort import Run
 
@@ -99,7 +99,11 @@ def table_of_runs(
     ordered: list[Run], decode: Callable[[Array], Array], dtypes: Dtypes, device: torch.device
 ) -> Table:
     counting = arrays.counting_device(device)
-    size = arrays.block_size(counting)
+    rows = sum(len(run.keys) for run in ordered)
+    # The cuts show in the last bits of a float sum, so there they must not follow the threads.
+    fixed = dtypes.weights.is_floating_point
+    size = arrays.block_size(counting) if fixed else shared_block_size(rows, counting)
+    threads = thread_count(rows, counting)
     lean = len(ordered) == 1 and ordered[0].weights is None and ordered[0].keys.itemsize == 4
 
     def block(pieces: list[Run]) -> Block:
@@ -109,7 +113,6 @@ def table_of_runs(
     if len(ordered) == 1 and 0 < len(ordered[0].keys) <= size:
         return Table([lambda: block(ordered)], dtypes, device, 1, None, ALONE, lean)
     blocks = [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
-    threads = thread_count(sum(len(run.keys) for run in ordered), counting)
     return Table(blocks, dtypes, device, threads, lean=lean)
 
 
@@ -120,6 +123,10 @@ def table_of(
     transform: Callable[[Array], Array] | None = None,
 ) -> Table:
     """The table of binary samples. `transform` turns its scores into the thresholds shown."""
+    short = len(chunks) == 1 and dtypes is None and chunks[0].rows <= arrays.SHORT_ROWS
+    if short and arrays.on_host(device) and (few := sort_few(chunks[0])):
+        block = Block(few[0], Whole(len(few[0].keys)), few[1].decode)
+        return Table([lambda: block], Dtypes.of(chunks), device)
     ordered = sort_samples(chunks, dtypes or Dtypes.of(chunks), device)
     return table_of_runs(
         ordered.runs, then(ordered.codec.decode, transform), ordered.dtypes, device

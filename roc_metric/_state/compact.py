@@ -13,11 +13,14 @@ from .._kernel import runs, sort
 from .._kernel.ordering import sort_samples
 
 FAN_IN = 16  # chunks of one size class that are joined at a time
-LARGE_CHUNK = 1 << 24  # Joining chunks of this many scores would cost more memory than it is worth.
+LARGE_CHUNK = 1 << 17  # Chunks of this many scores are not worth copying again.
 
 
 def nbytes(chunks: Sequence[Samples]) -> int:
-    return sum([column.nbytes for chunk in chunks for column in chunk])
+    total = 0
+    for scores, labels, weights, groups in chunks:
+        total += scores.nbytes + labels.nbytes + weights.nbytes + groups.nbytes
+    return total
 
 
 def join_small(chunks: Sequence[Samples]) -> list[Samples]:

@@ -74,10 +74,8 @@ class SampleState(State):
         return self._noting_scores(samples)._extend([samples]) if samples.rows else self
 
     def _borrow(self, samples: Samples) -> Self:
-        if samples.rows:
-            self._chunks = [samples]
-            return self._noting_scores(samples)
-        return self
+        self._chunks = [samples] if samples.rows else []
+        return self._noting_scores(samples) if self.options.columns and samples.rows else self
 
     def _extend(self, chunks: Sequence[Samples]) -> Self:
         before = compact.nbytes(self._chunks) if self._nbytes is None else self._nbytes

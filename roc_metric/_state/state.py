@@ -4,7 +4,7 @@ Merging is associative and commutative in its effect on results, and the empty s
 identity. No tensor is ever changed, so states can be shared between metrics, survive any error, and
 hold inference tensors.
 
-Small batches are only copied at first. They are *pending* until some dozens have come, and are then
+Small batches are only copied at first. They are *pending* until many have come, and are then
 joined, and on an accelerator checked, in one go.
 """
 
@@ -24,8 +24,9 @@ from .._inputs.samples import Samples, alike, concatenate, nothing
 from .._options import Options
 
 MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is rounded just once.
-MAX_PENDING = 64  # batches
-MAX_PENDING_SCORES = 1 << 18  # A batch of more than an eighth of this is never pending.
+MAX_PENDING = 128  # batches
+MAX_PENDING_SCORES = 1 << 20  # From here, a joined chunk gets huge pages, which fill faster.
+SMALL_BATCH = 1 << 15  # A batch with more scores is never pending.
 
 
 class Loaded(NamedTuple):
@@ -85,7 +86,7 @@ class State:
             return self
         device, options = batch.preds.device, self.options
         state = self if self.device == device else self.to(device)._with(device=device)
-        small = scores <= MAX_PENDING_SCORES // 8
+        small = scores <= SMALL_BATCH
         if small and not state.grouped and (usual := checks.read_usual(batch, options)):
             state = state._with(flags=state.flags | flags.UNPAIRED, grouped=False)
             own = _Usual(usual[0].copy(), usual[1])

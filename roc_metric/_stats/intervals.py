@@ -1,7 +1,6 @@
 """From an estimate and its variance to a confidence interval or a test."""
 
 import math
-import warnings
 from typing import Literal, NamedTuple, TypeAlias
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from .._backend.arrays import scalar
 from .student import critical_value
+from .undefined import warn
 from .variance import Variance
 
 Method: TypeAlias = Literal["logit", "wald"]
@@ -104,9 +104,8 @@ def compare_independent(a: AUROCInterval, b: AUROCInterval, level: float) -> AUR
 
 def _warn_if_zero(std_error: float) -> None:
     if not std_error:
-        warnings.warn(
+        warn(
             "The estimated variance is zero, as it is for separated classes, constant scores or "
             "two models that rank alike. The interval has no width, and does not show the "
             "uncertainty.",
-            stacklevel=6,
         )

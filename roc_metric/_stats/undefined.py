@@ -1,5 +1,6 @@
 """What happens where a class has no samples: an error, a warning, or a quiet NaN."""
 
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
@@ -9,14 +10,23 @@ Undefined: TypeAlias = Literal["nan", "raise", "quiet"] | Callable[[str], None]
 
 ROC = "the ROC curve and its area are"
 PRECISION = "recall and average precision are"
+_OUR_FRAMES = ("roc_metric.", "torch._dynamo.", "torch.nn.modules.module")
 _NAMED = 10  # the most columns that a message lists
+
+
+def warn(message: str) -> None:
+    """Warn at the first line outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def report(message: str, mode: Undefined) -> None:
     if mode == "raise":
         raise ValueError(f'{message} To get NaN instead, set on_undefined="nan".')
     if mode == "nan":
-        warnings.warn(message, stacklevel=5)
+        warn(message)
     elif callable(mode):
         mode(message)
 

@@ -1,7 +1,6 @@
 """Bootstrap intervals for the answers that can be read off a curve."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +14,7 @@ from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
 from .._stats.resampling import Population, Reader, resample
+from .._stats.undefined import warn
 from . import _points
 from .roc import Kind, ROCCurve
 
@@ -258,11 +258,10 @@ class Bootstrap:
         estimate, draws = values[0].reshape(-1), values[1:].reshape(len(values) - 1, values[0].size)
         defined = (~np.isnan(draws)).sum(0)
         if self._population.defined and (missing := n_resamples - defined.min(initial=n_resamples)):
-            warnings.warn(
+            warn(
                 f"{name} is undefined in {missing} of {n_resamples} resamples, which are left out, "
                 "so its interval may be too narrow. Those resamples lack a class, or lack samples "
                 "on one side of the threshold.",
-                stacklevel=4,
             )
         summary = np.full((4, len(estimate)), math.nan)
         summary[0] = estimate
@@ -277,10 +276,9 @@ class Bootstrap:
     def _interval(self, name: str, values: np.ndarray) -> Interval:
         summary = self._summary(name, values)
         if (summary[1] == summary[2]).any():
-            warnings.warn(
+            warn(
                 f"{name} is the same in nearly all resamples, as it is where a model makes no "
                 "errors of one kind. Its interval has no width, and does not show the uncertainty.",
-                stacklevel=3,
             )
         return Interval(*move(torch.from_numpy(summary), self._device))
 

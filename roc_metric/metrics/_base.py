@@ -6,7 +6,6 @@ tests/metrics/test_hooks.py fails if one of those methods changes.
 import copy
 import functools
 import threading
-import warnings
 import zlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -28,7 +27,7 @@ from .._options import Options
 from .._state import checkpoint
 from .._state.kinds import empty_state
 from .._state.state import State
-from .._stats.undefined import Undefined
+from .._stats.undefined import Undefined, warn
 from .._watcher import EVERYWHERE, Watcher, on_new_metric
 
 
@@ -138,7 +137,9 @@ class StateMetric(Metric):
             return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self.__dict__.get("_names", ()):
+        if name in ("_computed", "_update_count"):  # A collection sets these at every update.
+            self.__dict__[name] = value
+        elif name not in self.__dict__.get("_names", ()):
             super().__setattr__(name, value)
         elif not isinstance(value, _Column):
             self.__dict__["_assigned"] = {**self._assigned, name: value}
@@ -278,12 +279,11 @@ class StateMetric(Metric):
         if self._current().read_flags() & flags.FAULTS:  # `compute` will name the real cause.
             return
         self.__dict__["_warned_of_batch"] = True
-        warnings.warn(
+        warn(
             f"Calling {type(self).__name__} gave NaN for a batch that lacks a class, and a mean of "
             "such batch values is NaN too. For the epoch's value, call metric.update(preds, "
             'target) and log the metric object, as in self.log("auc", metric). The batch still '
-            "counts towards it. This is said once for each metric.",
-            stacklevel=2,
+            "counts towards it. This is said once for each metric."
         )
 
     def _last_result(self) -> Any:
