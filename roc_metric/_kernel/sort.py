@@ -92,7 +92,7 @@ def _sort_on_device(keys: Tensor) -> Tensor:
 
 def _sort_in_place(keys: np.ndarray) -> None:
     """NumPy's vectorised sort, on parts that are first partitioned to one per thread."""
-    threads = thread_count(len(keys), CPU)
+    threads = thread_count(keys.nbytes // 4, CPU)  # A 64-bit key is twice the work.
     if threads == 1:
         keys.sort()
         return
