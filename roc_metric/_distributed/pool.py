@@ -165,14 +165,16 @@ class Pool:
         """The counts of some groups, and their ids. The `peers` have those of the higher ids."""
         return self._kept(
             "groups",
-            lambda: self._tabulate_groups(self._samples()),
+            lambda: self._tabulate_groups(self.state.chunks),
             lambda value: value if self.state.shared else None,
         )
 
-    def _tabulate_groups(self, samples: Samples) -> tuple[Tables, Callable[[], np.ndarray]]:
+    def _tabulate_groups(
+        self, chunks: Sequence[Samples]
+    ) -> tuple[Tables, Callable[[], np.ndarray]]:
         if self.options.grid is not None:
-            samples = bins.at_thresholds(samples, self.options.grid)
-        return groups.tabulate(samples, self.device)
+            chunks = [bins.at_thresholds(chunk, self.options.grid) for chunk in chunks]
+        return groups.tabulate(chunks, self.device)
 
 
 class _Header(NamedTuple):
@@ -315,6 +317,4 @@ class RankPool(Pool):
         self.peers = self.ranks
         arrived = shard.by_group(self.state.chunks, self.ranks, self.world)
         nothing = Tables([], self._dtypes, self.device), lambda: np.empty(0, np.int64)
-        if not arrived:
-            return nothing
-        return self.ranks.attempt(lambda: self._tabulate_groups(as_one(arrived)), nothing)
+        return self.ranks.attempt(lambda: self._tabulate_groups(arrived), nothing)

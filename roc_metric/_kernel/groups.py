@@ -1,16 +1,16 @@
 """A curve for each group, from one sort of keys that have the group above the score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
 
 from .._backend import arrays
-from .._backend.arrays import Array, greatest, namespace, to_array
+from .._backend.arrays import Array, greatest, least, namespace, to_array
 from .._backend.threads import map_threads, thread_count
-from .._inputs.samples import Dtypes, Samples
+from .._inputs.samples import ABSENT, Dtypes, Samples, as_one
 from . import sort
 from .counts import Block
 from .keys import WIDE, WIDE_BITS
@@ -20,31 +20,37 @@ from .segments import Segments, Whole, tie_edges
 from .sort import Run
 from .table import Table, Tables, table_of_runs
 
+MAX_SPAN = (1 << (63 - WIDE_BITS)) - 1  # of the ids that fit in a key
 
-def tabulate(samples: Samples, device: torch.device) -> tuple[Tables, Callable[[], np.ndarray]]:
+
+def tabulate(
+    chunks: Sequence[Samples], device: torch.device
+) -> tuple[Tables, Callable[[], np.ndarray]]:
     """The groups' tables by ascending id, and a function that gives those ids."""
-    dtypes = Dtypes.of([samples])
-    sort.check_size(samples.rows, device)
-    samples = samples.to(counting := arrays.counting_device(device))
-    if not samples.scores.is_cpu or (samples.rows and greatest(to_array(samples.labels)) > 1):
-        samples = samples.present()
-    if not samples.rows:
+    dtypes, counting = Dtypes.of(chunks), arrays.counting_device(device)
+    sort.check_size(sum(chunk.rows for chunk in chunks), device)
+    if chunks and not (arrays.on_host(device) and all(map(_is_plain, chunks))):
+        chunks = [as_one(chunks).to(counting).present()]
+    rows = sum(chunk.rows for chunk in chunks)
+    if not rows:
         return Tables([], dtypes, device), lambda: np.empty(0, np.int64)
 
-    ids, lowest, _, distinct = number(to_array(samples.groups), (1 << (63 - WIDE_BITS)) - 1)
-    keys, codec, _ = pack_samples([samples], dtypes, roomy=True)
-    size, threads = arrays.block_size(counting), thread_count(samples.rows, counting)
+    ids, lowest, distinct = _small_ids([to_array(chunk.groups) for chunk in chunks])
+    keys, codec, _ = pack_samples(chunks, dtypes, roomy=True)
+    size, threads = arrays.block_size(counting), thread_count(rows, counting)
     # This makes a `WIDE` key, which has a sign, count from 0 as a ranked one does.
     offset = 1 << (WIDE_BITS - 1) if codec is WIDE else 0
+    pieces = [column[i : i + size] for column in ids for i in range(0, len(column), size)]
+    edges = list(accumulate(map(len, pieces), initial=0))
 
-    def add_ids(start: int) -> None:
-        above = ids[start : start + size] - lowest
+    def add_ids(i: int) -> None:
+        above = pieces[i] - lowest
         above <<= WIDE_BITS
         above += offset
-        keys[start : start + size] += above
+        keys[edges[i] : edges[i + 1]] += above
 
-    map_threads(add_ids, range(0, samples.rows, size), threads)
-    run = sort.sort(Run(keys, to_array(samples.weights) if samples.weighted else None))
+    map_threads(add_ids, range(len(pieces)), threads)
+    run = sort.sort(Run(keys, to_array(chunks[0].weights) if chunks[0].weighted else None))
 
     def part(start: int, stop: int) -> list[Block | Table]:
         own = run.slice(start, stop)
@@ -58,6 +64,22 @@ def tabulate(samples: Samples, device: torch.device) -> tuple[Tables, Callable[[
 
     parts = [partial(part, *rows) for rows in pairwise(_cuts(run.keys, size))]
     return Tables(parts, dtypes, device, threads), group_ids
+
+
+def _is_plain(chunk: Samples) -> bool:
+    """Whether host samples can be packed where they lie: all present, and without weights."""
+    return chunk.rows > 0 and not chunk.weighted and greatest(to_array(chunk.labels)) != ABSENT
+
+
+def _small_ids(columns: list[Array]) -> tuple[list[Array], int, Array | None]:
+    """Ids that fit in a key once the lowest is taken off, and the given ones if they differ."""
+    if len(columns) > 1:
+        lowest = min(map(least, columns))
+        if max(map(greatest, columns)) - lowest < MAX_SPAN:
+            return columns, lowest, None
+        columns = [np.concatenate(columns)]
+    ids, lowest, _, distinct = number(columns[0], MAX_SPAN)
+    return [ids], lowest, distinct
 
 
 def _segments(keys: Array) -> Segments:

@@ -58,6 +58,15 @@ def test_hashed_ids_over_several_real_blocks(dtype):
     assert_same(result.groups, ids.sort().values)
     close(result.auc, expected[ids.argsort()])
 
+    order, metric = (
+        torch.from_numpy(np.random.default_rng(0).permutation(600_000)),
+        GroupedAUROC(None),
+    )
+    columns = scores.ravel(), labels.ravel(), ids.repeat_interleave(4)
+    for rows in order.chunk(5):
+        metric.update(*(column[rows] for column in columns))
+    assert_same(metric.compute(), result)
+
 
 def test_a_light_group_keeps_its_digits_beside_a_heavy_one(device):
     scores, labels = draw(60, device=device)
