@@ -1,6 +1,7 @@
 """Time roc_metric beside its peers, and print Markdown tables.
 
-A peer's column is its time over ours. The run stops if a peer's answer differs from ours.
+A peer's column is its time over ours. "Least" is the target, which is to torchmetrics unless named.
+The run stops if a peer's answer differs from ours.
 """
 
 import argparse
@@ -21,6 +22,7 @@ SECTIONS = {
         functions.curves,
         family.precision,
         family.columns,
+        family.column_steps,
         family.groups,
         family.growth,
         family.column_memory,

@@ -48,11 +48,11 @@ def epochs(bench: Bench) -> None:
 
     small, large = batches(bench, 2000, 256), batches(bench, 1000, 8192)
     with_torcheval = builders | {"torcheval": torcheval.BinaryAUROC}
-    race("`update`, 2,000 x 256", with_torcheval, small, "update", least="2x")
+    race("`update`, 2,000 x 256", with_torcheval, small, "update", least="torcheval 2x")
     race("`update`, 1,000 x 8,192", with_torcheval, large, "update", least="10x")
     race("`forward`, 2,000 x 256", builders, small, "__call__", least="20x")
     binned = {name: partial(build, thresholds=200) for name, build in builders.items()}
-    race("`update`, `thresholds=200`, 2,000 x 256", binned, small, "update")
+    race("`update`, `thresholds=200`, 2,000 x 256", binned, small, "update", least="3x")
     both = {
         name: lambda library=library: MetricCollection([library.BinaryROC(), library.BinaryAUROC()])
         for name, library in LIBRARIES.items()
@@ -60,16 +60,20 @@ def epochs(bench: Bench) -> None:
     case = "collection of both, 1,000 x 8,192"
     race(case, both, large, "update", answer=lambda results: float(results["BinaryAUROC"]))
 
-    def validate(build: Callable[[], Metric], data: Batches) -> float:
-        ours = build is roc_metric.BinaryAUROC
+    def validate(build: Callable[[], Metric], data: Batches, callback: bool) -> float:
+        ours = callback and build is roc_metric.BinaryAUROC
         trainer = _trainer(bench, [ROCCallback()] if ours else [])
         return trainer.validate(Module(build(), log=not ours), _loader(data), verbose=False)[0][
             "m_auc"
         ]
 
-    for case, data in (("2,000 x 256", small), ("1,000 x 8,192", large)):
-        contenders = {name: partial(validate, build, data) for name, build in builders.items()}
-        bench.race(f"Lightning `validate`, {case}", contenders)
+    for case, data, callback in (
+        ("`self.log`, 2,000 x 256", small, False),
+        ("`ROCCallback`, 2,000 x 256", small, True),
+        ("`ROCCallback`, 1,000 x 8,192", large, True),
+    ):
+        contenders = {n: partial(validate, build, data, callback) for n, build in builders.items()}
+        bench.race(f"Lightning `validate` with {case}", contenders)
 
     statements = {
         OURS: "from roc_metric import binary_auroc",
@@ -112,8 +116,8 @@ def _loader(data: Batches) -> torch.utils.data.DataLoader:
 
 
 def _trainer(bench: Bench, callbacks: list[L.Callback], **options: Any) -> L.Trainer:
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.ERROR)
+    for name in ("pytorch", "pytorch.utilities.rank_zero", "fabric"):
+        logging.getLogger(f"lightning.{name}").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="lightning")
     return L.Trainer(
         accelerator=bench.device.type,

@@ -98,6 +98,33 @@ def columns(bench: Bench) -> None:
             bench.race(case, contenders(task, name, kind, batch), f"best peer {least}")
 
 
+def column_steps(bench: Bench) -> None:
+    heading("Multiclass and multilabel, other calls")
+    scores, labels = draw(bench, "multiclass", 128_000, 10, "logits")
+    steps = list(zip(scores.split(128), labels.split(128), strict=True))
+    for case, call, data, options in (
+        ("`update`, 1,000 x 128", "update", steps, {}),
+        ("`forward`, 300 x 128", "__call__", steps[:300], {}),
+        ("`update`, `thresholds=100`, 1,000 x 128", "update", steps, {"thresholds": 100}),
+    ):
+        contenders = {
+            owner: partial(run_epoch, partial(library.MulticlassAUROC, 10, **options), data, call)
+            for owner, library in LIBRARIES.items()
+        }
+        bench.race(f"`MulticlassAUROC(10)`, {case}", contenders)
+
+    def first_area(curves: Any) -> float:
+        return torch.trapezoid(curves[1][0].double(), curves[0][0].double()).item()
+
+    for task, rows, count in (("multiclass", 20_000, 100), ("multilabel", 200_000, 14)):
+        batch = draw(bench, task, rows, count, "probabilities")
+        contenders = {
+            owner: partial(getattr(library, f"{task}_roc"), *batch, count)
+            for owner, library in ((OURS, roc_metric), ("torchmetrics", torchmetrics))
+        }
+        bench.race(f"`{task}_roc`, {rows:,} x {count}", contenders, answer=first_area)
+
+
 def precision(bench: Bench) -> None:
     heading("Binary average precision")
     for size in (1000, 10**5, min(10**7, bench.max_size)):

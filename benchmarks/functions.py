@@ -18,6 +18,7 @@ import roc_metric
 from .harness import BARE_SORT, OURS, Bench, heading
 
 MEDIUM = 4_000_000
+NEAR_THE_SORT = "18x or np.sort 0.91x"
 
 
 def auroc_contenders(
@@ -48,7 +49,12 @@ def auroc_contenders(
 
 def sizes(bench: Bench) -> None:
     heading("`binary_auroc` on float32 probabilities")
-    least = {10**3: "2x; torcheval 1x", 10**5: "10x", 10**7: "30x; scors 8x"}
+    least = {
+        10**3: "torcheval 2x",
+        10**5: "15x or np.sort 0.63x",
+        10**6: "22x or np.sort 0.91x",
+        10**7: "35x or np.sort 1.11x",
+    }
     for size in (10**power for power in range(2, 9)):
         if size <= bench.max_size:
             bench.race(f"{size:,}", auroc_contenders(*bench.draw(size)), least.get(size, ""))
@@ -58,15 +64,15 @@ def inputs(bench: Bench) -> None:
     size = min(MEDIUM, bench.max_size)
     heading(f"`binary_auroc` on other inputs and options, at {size:,} unless stated")
     cases: list[tuple[str, dict[str, Any], str]] = [
-        ("logits", {"kind": "logits"}, "15x"),
-        ("0.1% positive", {"positive": 0.001}, "15x"),
+        ("logits", {"kind": "logits"}, NEAR_THE_SORT),
+        ("0.1% positive", {"positive": 0.001}, NEAR_THE_SORT),
         ("50% positive", {"positive": 0.5}, ""),
         *[
             (kind, {"kind": kind}, "")
             for kind in ("sorted", "reversed", "all equal", "two decimals", "half zeros")
         ],
-        ("float64", {"dtype": torch.float64}, "10x"),
-        ("bfloat16", {"dtype": torch.bfloat16}, "30x"),
+        ("float64", {"dtype": torch.float64}, "12x"),
+        ("bfloat16", {"dtype": torch.bfloat16}, "35x"),
         ("float16", {"dtype": torch.float16}, ""),
         ("int64 scores", {"dtype": torch.int64}, ""),
     ]
@@ -75,14 +81,14 @@ def inputs(bench: Bench) -> None:
 
     scores, labels = bench.draw(size)
     weights = bench.draw(size + 1)[0][1:]
-    bench.race("`max_fpr=0.1`", auroc_contenders(scores, labels, max_fpr=0.1), "15x")
+    bench.race("`max_fpr=0.1`", auroc_contenders(scores, labels, max_fpr=0.1), NEAR_THE_SORT)
     bench.race("weights", auroc_contenders(scores, labels, weights), "scikit-learn 12x")
     doubles = bench.draw(size, dtype=torch.float64)
     bench.race("weights, float64", auroc_contenders(*doubles, weights.double()))
     ignoring = labels.masked_fill(weights < 0.3, -1)
     bench.race("`ignore_index`", auroc_contenders(scores, ignoring, ignore_index=-1))
     for bins, small, least in [
-        (10, 1000, ""),
+        (10, 1000, "2x"),
         (10, 10**6, ""),
         (200, 1000, ""),
         (200, 10**6, "10x"),
@@ -90,7 +96,9 @@ def inputs(bench: Bench) -> None:
         contenders = auroc_contenders(*bench.draw(small), thresholds=bins)
         bench.race(f"`thresholds={bins}`, {small:,}", contenders, least)
     bench.race("logits, 1,000", auroc_contenders(*bench.draw(1000, "logits")))
-    bench.race("weights, 1,000", auroc_contenders(*bench.draw(1000), weights[:1000]))
+    bench.race(
+        "weights, 1,000", auroc_contenders(*bench.draw(1000), weights[:1000]), "torcheval 2x"
+    )
 
 
 def load(bench: Bench) -> None:
@@ -114,7 +122,11 @@ def _area(curve: tuple[Any, ...]) -> float:
 
 def curves(bench: Bench) -> None:
     heading("`binary_roc`")
-    for size, least in ((10**3, ""), (10**5, ""), (min(10**7, bench.max_size), "10x")):
+    for size, least in (
+        (10**3, ""),
+        (10**5, ""),
+        (min(10**7, bench.max_size), "25x or np.sort 0.77x"),
+    ):
         batch = bench.draw(size)
         contenders = {
             OURS: lambda batch=batch: roc_metric.binary_roc(*batch),
@@ -125,4 +137,5 @@ def curves(bench: Bench) -> None:
             contenders["scikit-learn"] = lambda scores=scores, labels=labels: sklearn.roc_curve(
                 labels, scores, drop_intermediate=False
             )
+            contenders[BARE_SORT] = lambda scores=scores: np.sort(scores)
         bench.race(f"curve of {size:,}", contenders, least, _area)

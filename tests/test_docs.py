@@ -80,6 +80,13 @@ def test_the_comparison_example_picks_a_threshold(tmp_path):
     assert (tmp_path / "model_comparison.png").exists()
 
 
+def test_the_digits_example_scores_each_class(tmp_path):
+    output = run_example("digits.py", tmp_path)
+    areas = re.findall(r"^ +\d  (\d\.\d+)", output, re.MULTILINE)
+    assert [0.8 < float(area) <= 1 for area in areas] == [True] * 10
+    assert (tmp_path / "digits.png").exists()
+
+
 @pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two ranks need two GPUs, or none")
 def test_the_torchrun_example_gives_one_value_for_any_number_of_ranks(tmp_path):
     outputs = set()

@@ -61,7 +61,8 @@ def _look_up(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     distinct = ordered.take(tie_edges(ordered, Whole(len(ids)))[:-1])
     ranks, size = ordered, arrays.HOST_BLOCK  # Its memory is free again.
     # An id that loses its slot in one table gets another chance in the next, smaller one.
-    tables, left = [], np.arange(len(distinct))
+    tables: list[np.ndarray] = []
+    left = np.arange(len(distinct))
     while len(left):
         table = np.zeros(
             4 << len(left).bit_length(), np.int32 if len(distinct) < 2**31 else np.int64
