@@ -4,8 +4,8 @@ A sample's *placement* is twice the number of samples of the other class that ra
 the number that tie with it. The negatives' placements add up to twice the area in pairs.
 """
 
-import threading
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 
 from .._backend import arrays
 from .._backend.arrays import Array, cast, namespace, nonzero, to_array, to_tensor
-from .._backend.sums import exact_dot, running_sum
+from .._backend.sums import dot, exact_dot, running_sum
 from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples
 from .._kernel import runs, sort
@@ -25,7 +25,6 @@ from .._kernel.ordering import pack_samples
 from .._kernel.segments import Whole
 from .._kernel.sort import Run
 from .._kernel.table import Table
-from .area import pairs_of_counts
 from .variance import ClassSums, GroupSums, NotCoveredError, Sums
 
 CACHED_GROUPS = 1 << 14  # The sums of this many groups fit in a core's cache.
@@ -42,24 +41,30 @@ def of_table(table: Table) -> Sums:
     """The sums of independent samples, which need only their counts. Ranks keep their shares."""
     if table.dtypes.weights.is_floating_point:
         raise not_covered("sample_weight")
-    by_rank = table.peers.share(lambda: reduce(_then, table.map(_of_block), Sums()))
-    return reduce(_then, by_rank)
+    return _joined(table.peers.share(lambda: _joined(table.map(_of_block))))
 
 
 def _of_block(block: Block) -> Sums:
     tp, fp, *_ = block.counts()
-    positives, negatives, twice_area = pairs_of_counts(tp, fp)
+    positives, negatives = arrays.numbers(tp[-1], fp[-1])
+    twice_pairs = 2 * positives * negatives
 
-    def squares(own: Array, other: Array, size: int, other_size: int) -> int:
-        placements = other[1:] + other[:-1]
-        bound = size * (2 * other_size) ** 2
-        return exact_dot(own[1:] - own[:-1], placements, placements, bound=bound)
+    def sums(own: Array, other: Array, size: int, other_size: int, total: int | None) -> ClassSums:
+        repeats, placements = own[1:] - own[:-1], other[1:] + other[:-1]
+        if total is None:
+            total = exact_dot(repeats, placements, bound=twice_pairs)
+        bound = twice_pairs * 2 * other_size
+        if len(repeats) > arrays.SHORT_ROWS or bound >= 2**63:
+            return ClassSums(size, total, exact_dot(repeats, placements, placements, bound=bound))
+        # A few values are multiplied sooner than a product of three factors starts up.
+        return ClassSums(size, total, dot(repeats * placements, placements))
 
-    of_positives = 2 * positives * negatives - twice_area
-    return Sums(
-        ClassSums(positives, of_positives, squares(tp, fp, positives, negatives)),
-        ClassSums(negatives, twice_area, squares(fp, tp, negatives, positives)),
-    )
+    of_negatives = sums(fp, tp, negatives, positives, None)
+    return Sums(sums(tp, fp, positives, negatives, twice_pairs - of_negatives.total), of_negatives)
+
+
+def _joined(ranges: list[Sums]) -> Sums:
+    return reduce(_then, ranges) if ranges else Sums()
 
 
 def _then(above: Sums, below: Sums) -> Sums:
@@ -134,24 +139,36 @@ class _Placer:
         device = samples.scores.device
         keys, self._codec, _ = pack_samples([samples], Dtypes.of([samples]))
         ordered = runs.without_absent(sort.sort(Run(keys, tags)))
-        cut = runs.blocks([ordered], arrays.block_size(device), longest_tie=samples.rows)
+        # Half the usual block, since twice the usual number of arrays must stay in the cache.
+        cut = runs.blocks([ordered], arrays.block_size(device) // 2, longest_tie=samples.rows)
         self._blocks = blocks = [block for (block,) in cut]
-        self._threads = threads = thread_count(samples.rows, device)
-        positives = map_threads(lambda block: int(labels_of(block.keys).sum()), blocks, threads)
+        self.threads = threads = thread_count(samples.rows, device)
+        # The last block has none below it.
+        positives = map_threads(lambda b: int(labels_of(b.keys).sum()), blocks[:-1], threads)
         self._tp_above = [0, *accumulate(positives)]
         self._rows_above = [0, *accumulate(len(block.keys) for block in blocks)]
 
-    def for_each(self, use: Callable[[_Placed], None]) -> None:
-        map_threads(lambda i: use(self._place(i)), range(len(self._blocks)), self._threads)
+    def share(self, thread: int, threads: int) -> Iterator[_Placed]:
+        """The blocks that fall to one of so many threads."""
+        return map(self._place, range(thread, len(self._blocks), threads))
 
     def _place(self, i: int) -> _Placed:
         keys, tags = self._blocks[i]
+        xp, labels = namespace(keys), labels_of(keys)
+        scores = without_labels(keys)
+        is_new = scores[1:] != scores[:-1]
         tp, fp, *_ = count(Run(keys), Whole(len(keys)), self._codec.decode)
-        tp, fp = tp + self._tp_above[i], fp + (self._rows_above[i] - self._tp_above[i])
-        by_label = namespace(keys).stack([tp[1:] + tp[:-1], fp[1:] + fp[:-1]], 1)
-        scores, labels = without_labels(keys), labels_of(keys)
-        row = running_sum(scores[1:] != scores[:-1])
-        return _Placed(tags, labels, by_label.take(2 * row + labels))
+        # For each distinct score, the placement of its negatives and then that of its positives.
+        by_label = xp.empty((len(tp) - 1, 2), dtype=xp.int64, device=keys.device)
+        xp.add(tp[1:], tp[:-1], out=by_label[:, 0])
+        xp.add(fp[1:], fp[:-1], out=by_label[:, 1])
+        if i:
+            by_label[:, 0] += 2 * self._tp_above[i]
+            by_label[:, 1] += 2 * (self._rows_above[i] - self._tp_above[i])
+        places = running_sum(is_new)
+        places += places
+        places += labels
+        return _Placed(tags, labels, by_label.take(places))
 
 
 def _in_given_order(samples: Samples) -> Array:
@@ -161,37 +178,49 @@ def _in_given_order(samples: Samples) -> Array:
     dtype = xp.int32 if samples.rows < 2**31 else xp.int64
     result = xp.zeros(samples.rows, dtype=xp.int64, device=device)
 
-    def put(block: _Placed) -> None:
-        result[block.tags] = block.placements
+    placer = _Placer(samples, xp.arange(samples.rows, dtype=dtype, device=device))
 
-    _Placer(samples, xp.arange(samples.rows, dtype=dtype, device=device)).for_each(put)
+    def put(thread: int) -> None:
+        for block in placer.share(thread, placer.threads):
+            result[block.tags] = block.placements
+
+    map_threads(put, range(placer.threads), placer.threads)
     return result
 
 
 def _by_group(samples: Samples, numbers: Array, groups: int) -> GroupSums:
-    placer, lock, xp = _Placer(samples, numbers), threading.Lock(), namespace(numbers)
+    placer, xp = _Placer(samples, numbers), namespace(numbers)
+    # Each thread adds into sums of its own, which must not take much more memory than the samples.
+    threads = min(placer.threads, 2 * samples.rows // groups)
 
     def add_up(*addends: Callable[[Array], Array]) -> np.ndarray:
         """For each function of the placements, its sums by label and group."""
-        # Not a tensor on the host: one made in inference mode cannot be written by other threads.
-        sums = xp.zeros((len(addends), 2 * groups), dtype=xp.int64, device=numbers.device)
 
-        def add(block: _Placed) -> None:
-            slots = cast(block.labels, xp.int64) * groups
-            slots += block.tags
-            for row, addend in zip(sums, addends, strict=True):
-                values = to_tensor(addend(block.placements))
-                with lock:
+        def add_share(thread: int) -> np.ndarray:
+            sums = xp.zeros((len(addends), 2 * groups), dtype=xp.int64, device=numbers.device)
+            for block in placer.share(thread, threads):
+                slots = cast(block.labels, xp.int64)
+                slots *= groups
+                slots += block.tags
+                for row, addend in zip(sums, addends, strict=True):
+                    values = to_tensor(addend(block.placements))
                     to_tensor(row).scatter_add_(0, to_tensor(slots), values)
+            return arrays.download(sums)
 
-        placer.for_each(add)
-        return arrays.download(sums).reshape(len(addends), 2, groups)
+        shares = map_threads(add_share, range(threads), threads)
+        return reduce(operator.iadd, shares).reshape(len(addends), 2, groups)
 
     if groups > CACHED_GROUPS:
         # Each addition now misses the cache, so let one serve both sums, with the count in the low
         # bits. Those stay right whatever overflows, and so they show whether the high ones did.
         bits = samples.rows.bit_length()
-        (both,) = add_up(lambda placements: (placements << bits) + 1)
+
+        def with_count(placements: Array) -> Array:
+            placements <<= bits
+            placements += 1
+            return placements
+
+        (both,) = add_up(with_count)
         sizes = both & ((1 << bits) - 1)
         if (2 * samples.rows * int(sizes.max())) << bits < 2**63:
             return GroupSums(sizes, both >> bits)

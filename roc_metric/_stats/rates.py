@@ -1,17 +1,21 @@
 """Numbers that are read off an ROC curve's rates.
 
-The rates rise along the last dimension, from (0, 0) to (1, 1). Any leading dimensions hold more
-curves, such as a bootstrap's resamples. No function here waits for an accelerator.
+The rates rise from (0, 0) to (1, 1). They are one curve's arrays, or 2-d tensors with a curve in
+each row, such as a bootstrap's resamples. No function here waits for an accelerator.
 """
 
 import math
-from typing import NamedTuple
+from bisect import bisect_left
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from .._backend.arrays import Array, to_array
 from .._options import check_number
+from .lookup import as_result, search, take, where
+
+PIECE_POINTS = 1 << 15  # The trapezoids of this many points are summed within a core's cache.
 
 
 class Span(NamedTuple):
@@ -44,61 +48,72 @@ def check_span(
     return Span(low, high, tpr_range is not None)
 
 
-def search(rising: Tensor, values: Tensor, right: bool = False) -> Tensor:
-    """`torch.searchsorted` of the same flat `values` in every curve."""
-    values = values.expand(*rising.shape[:-1], -1).contiguous()
-    return torch.searchsorted(rising, values, right=right)
+def _step(x: Array, y: Array, after: Array) -> tuple[Array, Array, Array, Array]:
+    """x0, x1, y0 and y1 of the line that ends at the point `after`."""
+    before = after - 1
+    return take(x, before), take(x, after), take(y, before), take(y, after)
 
 
-def interpolate(x: Tensor, y: Tensor, at: Tensor) -> Tensor:
-    """y at each x in `at`. Where the curve is vertical, this is its top."""
-    after = search(x, at, right=True).clamp(1, x.shape[-1] - 1)
-    x0, x1, y0, y1 = (rates.gather(-1, i) for rates in (x, y) for i in (after - 1, after))
-    return torch.where(at < x1, y0 + (y1 - y0) * ((at - x0) / (x1 - x0)), y1)
+def interpolate(x: Array, y: Array, at: Any) -> Array:
+    """y at the number `at`, or at each of its values. On a vertical line, this is the top."""
+    x0, x1, y0, y1 = _step(x, y, search(x, at, right=True))
+    return y0 + (y1 - y0) * ((at - x0) / where(x0 < x1, x1 - x0, 1))
 
 
-def row_dot(a: Array, b: Array) -> Tensor:
+def row_dot(a: Array, b: Array) -> Array:
     """Sums of products along the last dimension. On the host, no thread count changes them."""
     a *= b
-    return torch.as_tensor(a.sum(-1), device=a.device)
+    return a.sum(-1)
 
 
-def area(fpr: Tensor, tpr: Tensor, span: Span = WHOLE, standardize: bool = False) -> Tensor:
+def _twice_under(x: Array, y: Array, span: Span = WHOLE) -> Array:
+    """Twice the area of the trapezoids, as far as they lie within the span of x."""
+    low, high, _ = span
+    ends = [] if (low, high) == (0, 1) else [interpolate(x, y, end) for end in (low, high)]
+    if batched := x.ndim == 2:
+        x, y, *ends = map(to_array, (x, y, *(end[:, None] for end in ends)))
+    if ends:  # Both rates rise, so clipping them moves each point outside to the nearer end.
+        x, y = x.clip(low, high), y.clip(*ends)
+    total = row_dot(x[..., 1:] - x[..., :-1], y[..., 1:] + y[..., :-1])
+    return as_result(total) if batched else total
+
+
+def _twice_under_in_pieces(x: np.ndarray, y: np.ndarray, span: Span) -> Array:
+    """The same for a long curve on the host. It skips what is outside, and clips only two lines."""
+    first, last = x.searchsorted(span[:2], side="right").clip(1, len(x) - 1).tolist()
+    outer = [slice(i - 1, i + 1) for i in sorted({first, last})]
+    inner = [slice(i, min(i + PIECE_POINTS + 1, last)) for i in range(first, last, PIECE_POINTS)]
+    areas = [_twice_under(x[rows], y[rows], span) for rows in outer]
+    return np.float64(math.fsum(areas + [_twice_under(x[rows], y[rows]) for rows in inner]))
+
+
+def area(fpr: Array, tpr: Array, span: Span = WHOLE, standardize: bool = False) -> Array:
     """The trapezoids under TPR over a span of FPR, or under specificity over a span of TPR."""
     low, high, of_tpr = span
-    along, across = (tpr, fpr) if of_tpr else (fpr, tpr)
-    if along.ndim == 1 and along.is_cpu and (low, high) != (0, 1):  # Skip the points far outside.
-        start, stop = along.numpy().searchsorted([low, high], side="right")
-        rows = slice(max(start - 1, 0), stop + 2)  # at least two, even where all rates are NaN
-        along, across = along[rows], across[rows]
-    x, y = to_array(along), to_array(across)
-    if (low, high) != (0, 1):
-        # Both rates rise, so clipping them moves each point outside the span to its nearer end.
-        ends = (interpolate(along, across, along.new_full((1,), end)) for end in (low, high))
-        x, y = x.clip(low, high), y.clip(*map(to_array, ends))
+    x, y = (tpr, fpr) if of_tpr else (fpr, tpr)
+    is_long = isinstance(x, np.ndarray) and len(x) > PIECE_POINTS // 4
+    under = (_twice_under_in_pieces if is_long else _twice_under)(x, y, span) / 2
     perfect, middle = high - low, (low + high) / 2
-    under = (row_dot(x[..., 1:] - x[..., :-1], y[..., 1:] + y[..., :-1]) / 2).clamp(max=perfect)
+    under = where(under > perfect, perfect, under)
     value, chance = (perfect - under, 1 - middle) if of_tpr else (under, middle)
     # McClish's scale, from the mean height of the curve and of the diagonal.
     return (1 + (value / perfect - chance) / (1 - chance)) / 2 if standardize else value
 
 
-def count_before_eer(fpr: Tensor, tpr: Tensor) -> Tensor:
-    """How many points have FPR < 1 - TPR, with a last dimension of size 1.
-
-    It looks at every `step`-th point and then within one step, so it reads 2 sqrt(n) of n points.
-    """
+def count_before_eer(fpr: Array, tpr: Array) -> Array:
+    """How many points have FPR < 1 - TPR."""
+    if isinstance(fpr, np.ndarray):
+        return bisect_left(range(len(fpr)), 1, key=lambda i: fpr.item(i) + tpr.item(i))
+    # A bisection would wait at each turn. Look at every `step`-th point, and then within one step.
     size = fpr.shape[-1]
     step = math.isqrt(size)
-    steps = (fpr[..., ::step] + tpr[..., ::step] < 1).sum(-1, keepdim=True)
+    steps = (fpr[..., ::step] + tpr[..., ::step] < 1).sum(-1)
     start = (steps - 1).clamp(min=0) * step
-    window = (start + torch.arange(step, device=fpr.device)).clamp(max=size - 1)
-    within = (fpr.gather(-1, window) + tpr.gather(-1, window) < 1).sum(-1, keepdim=True)
-    return (start + within).clamp(max=size)
+    window = start[..., None] + torch.arange(step, device=fpr.device)
+    return (start + (take(fpr, window) + take(tpr, window) < 1).sum(-1)).clamp(max=size)
 
 
-def eer(fpr: Tensor, tpr: Tensor) -> Tensor:
+def eer(fpr: Array, tpr: Array) -> Array:
     """The FPR at which the curve crosses FPR = 1 - TPR."""
-    after = count_before_eer(fpr, tpr).clamp(1, fpr.shape[-1] - 1)
-    x0, x1, y0, y1 = (rates.gather(-1, i) for rates in (fpr, tpr) for i in (after - 1, after))
-    return (x0 + (x1 - x0) * (1 - x0 - y0) / ((x1 - x0) + (y1 - y0))).squeeze(-1)
+    x0, x1, y0, y1 = _step(fpr, tpr, count_before_eer(fpr, tpr))
+    return x0 + (x1 - x0) * (1 - x0 - y0) / ((x1 - x0) + (y1 - y0))

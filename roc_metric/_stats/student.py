@@ -3,23 +3,35 @@
 import math
 from statistics import NormalDist
 
-_NEARLY_NORMAL = 10**4  # From this many degrees of freedom, two correction terms are enough.
+_normal_quantile = NormalDist().inv_cdf
 
 
 def critical_value(level: float, dof: float = math.inf) -> float:
     """The t for which P(|T| <= t) = `level`. With infinite `dof`, T is normal."""
-    t = -NormalDist().inv_cdf((1 - level) / 2)
-    if dof >= _NEARLY_NORMAL:  # Fisher's expansion in 1 / dof
-        return t + (t**3 + t) / (4 * dof) + (5 * t**5 + 16 * t**3 + 3 * t) / (96 * dof * dof)
+    z = -_normal_quantile((1 - level) / 2)
+    if dof == math.inf:
+        return z
+    t = _expansion(z, dof)
+    if dof > 100 * (1 + z * z):  # The terms that it leaves out are below 1e-13 t.
+        return t
     log_scale = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(dof * math.pi) / 2
-    # The tail is convex, so Newton's steps rise from the normal quantile and never overshoot.
-    for _ in range(200):
+    for _ in range(200):  # Newton's steps, each of which squares the error
         density = math.exp(log_scale - (dof + 1) / 2 * math.log1p(t * t / dof))
         step = (_both_tails(t, dof, density) - (1 - level)) / (2 * density)
-        if step <= 1e-13 * t:
-            break
         t += step
+        if abs(step) <= 1e-7 * t + 1e-15:
+            break
     return t
+
+
+def _expansion(z: float, dof: float) -> float:
+    """Fisher's series in 1 / dof for the t that matches a normal quantile, to its fourth term."""
+    s = z * z
+    first = (s + 1) / 4
+    second = ((5 * s + 16) * s + 3) / 96
+    third = (((3 * s + 19) * s + 17) * s - 15) / 384
+    fourth = ((((79 * s + 776) * s + 1482) * s - 1920) * s - 945) / 92160
+    return z * (1 + (first + (second + (third + fourth / dof) / dof) / dof) / dof)
 
 
 def _both_tails(t: float, dof: float, density: float) -> float:

@@ -4,7 +4,6 @@ For the difference of two AUROCs, each sample's placement under one model is sub
 under the other. The sums are whole numbers, so they are exact in any order.
 """
 
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +43,12 @@ class Sums(NamedTuple):
         """DeLong, DeLong and Clarke-Pearson's (1988, Biometrics 44:837)."""
         units = self.class_sizes()
         check_units(units, grouped=False)
-        parts = [
-            Fraction(size * squares - total * total, size * size * (size - 1) * (2 * other) ** 2)
+        (a, b), (c, d) = (
+            (size * squares - total * total, size * size * (size - 1) * (2 * other) ** 2)
             for (size, total, squares), other in zip(self, units[::-1], strict=True)
-        ]
-        return Variance(float(sum(parts)), _welch(list(map(float, parts)), units), units)
+        )
+        # Python divides whole numbers of any size with one rounding.
+        return Variance((a * d + c * b) / (b * d), _welch([a / b, c / d], units), units)
 
 
 class GroupSums(NamedTuple):
@@ -116,4 +116,4 @@ def _welch(parts: list[float], units: tuple[int, int]) -> float:
     total = sum(parts)
     if not total:
         return sum(units) - 2
-    return 1 / sum((part / total) ** 2 / (n - 1) for part, n in zip(parts, units, strict=True))
+    return 1 / ((parts[0] / total) ** 2 / (units[0] - 1) + (parts[1] / total) ** 2 / (units[1] - 1))

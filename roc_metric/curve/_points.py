@@ -1,19 +1,21 @@
 """What both kinds of curve need to pick points: reading limits and thresholds, and the choice.
 
-A choice stays a tensor of indices from start to end, so that it never waits for an accelerator.
+On an accelerator, a choice stays a tensor of indices from start to end, so that it never waits.
 """
 
 import math
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._backend.arrays import CPU, Array, cast, namespace, to_array, to_tensor
+from .._backend.arrays import CPU, Array, least, to_array, to_tensor
 from .._backend.conversion import Values, as_tensor
 from .._options import check_number
+from .._stats.lookup import as_result, where
 
 
 def _numbers(name: str, values: Values) -> Tensor:
@@ -31,24 +33,39 @@ def _numbers(name: str, values: Values) -> Tensor:
     return numbers if numbers.is_floating_point() else numbers.double()
 
 
-def _beside(numbers: Tensor, like: Tensor) -> Tensor:
+def _beside(numbers: Any, like: Array) -> Array:
     """`numbers` with the dtype and device of `like`. Unlike an upload, a fill does not block."""
+    if isinstance(like, np.ndarray):
+        return np.asarray(numbers, like.dtype)
+    numbers = numbers if isinstance(numbers, Tensor) else as_result(np.asarray(numbers))
     return numbers.to(like).contiguous() if numbers.ndim else like.new_full((), numbers.item())
 
 
-def read_limits(name: str, values: Values, rates: Tensor, *, upper: bool) -> Tensor:
+def epsilon(rates: Array) -> float:
+    """The relative rounding of float32 or float64 values."""
+    return 2.0**-52 if rates.itemsize == 8 else 2.0**-23
+
+
+def read_limits(name: str, values: Values, rates: Array, *, upper: bool) -> Array:
     """Upper or lower limits on `rates`, each loosened by its own rounding.
 
     `1 - 0.9` is less than 0.1 by a rounding error of 0.9's size, so the slack is absolute. It
     shrinks for limits that are themselves that small, and the limits 0 and 1 are exact.
     """
-    numbers = _numbers(name, values)
-    limits = numbers.double().numpy()
-    for limit in (limits.min(), limits.max()) if limits.size else ():
-        check_number(name, limit, "[]")
-    rounding = max(torch.finfo(numbers.dtype).eps, torch.finfo(rates.dtype).eps) + 2**-50
-    slack = np.minimum(limits / 256, rounding) * (limits < 1)
-    return _beside(torch.from_numpy(np.asarray(limits + slack if upper else limits - slack)), rates)
+    numbers: Any = values
+    rounding = epsilon(rates)
+    if not isinstance(values, float | int):
+        numbers = _numbers(name, values)
+        rounding = max(rounding, torch.finfo(numbers.dtype).eps)
+    if getattr(numbers, "ndim", 0):
+        limits = numbers.double().numpy()
+        for limit in (limits.min(), limits.max()) if limits.size else ():
+            check_number(name, limit, "[]")
+    else:
+        limits = check_number(name, numbers, "[]")
+    rounding += 2**-50
+    slack = where(limits < 256 * rounding, limits / 256, rounding) * (limits < 1)
+    return _beside(limits + slack if upper else limits - slack, rates)
 
 
 def count_below(rising: Tensor, threshold: Values) -> Tensor:
@@ -67,22 +84,23 @@ def count_below(rising: Tensor, threshold: Values) -> Tensor:
     return torch.searchsorted(scores, _beside(near, scores))
 
 
-def first_least(values: Array, slack: Array | float) -> Tensor:
-    """The index of the first value that is within `slack` of the least."""
-    is_least = values <= values.min() + slack
-    index = cast(is_least, namespace(values).uint8).argmax()
-    return torch.as_tensor(index, device=values.device)
+def first_least(values: Array, size: float) -> Array:
+    """The index of the first value that equals the least, but for the rounding of their rates.
+
+    The rounding is that of a number as large as `abs(size + least)`.
+    """
+    lowest = least(values)
+    is_least = values <= lowest + 4 * epsilon(values) * abs(size + lowest)
+    return (is_least if isinstance(is_least, np.ndarray) else is_least.byte()).argmax()
 
 
-def take(column: Tensor, index: Tensor) -> Tensor:
-    """A copy of `column[index]`, where an index out of range stands for the nearer end."""
-    return column.take(index.clamp(0, len(column) - 1))
-
-
-def point(values: Sequence[Tensor], found: Tensor) -> list[Tensor]:
-    """A threshold and its two rates, all NaN where not `found`."""
-    missing = ~found
-    threshold, *rates = (value.masked_fill(missing, math.nan) for value in values)
+def point(values: Sequence[Array], found: Array, dtype: torch.dtype) -> list[Tensor]:
+    """A threshold of this `dtype` and its two rates, all NaN where not `found`."""
+    if found is not np.True_:
+        values = [where(found, value, value * math.nan) for value in values]
+    threshold, *rates = map(as_result, values)
+    if threshold.dtype != dtype:  # Half precision was read as float32.
+        threshold = threshold.to(dtype)
     # NumPy leaves `array >= tensor` to the tensor, which refuses it, unless its priority is lower.
     threshold.__array_priority__ = -1
     return [threshold, *rates]

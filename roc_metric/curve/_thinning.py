@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._backend.arrays import to_array, to_tensor
-from ._points import take
+from .._stats.lookup import take
 
 
 def roc_index(fpr: Tensor, tpr: Tensor, max_points: int) -> Tensor:

@@ -13,6 +13,7 @@ from .._backend.arrays import CPU, move
 from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
+from .._stats.lookup import search, take
 from .._stats.resampling import Population, Reader, resample
 from .._stats.undefined import warn
 from . import _points
@@ -140,8 +141,7 @@ class Bootstrap:
         limits = _points.read_limits("max_fpr", max_fpr, _no_rates(), upper=True)
 
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
-            last = rates.search(fpr, limits.reshape(-1), right=True) - 1
-            return tpr.gather(-1, last.clamp(min=0))
+            return take(tpr, search(fpr, limits.reshape(-1), right=True) - 1)
 
         return self._interval("tpr_at_fpr", self._read_rates(read, limits.shape))
 
@@ -153,8 +153,7 @@ class Bootstrap:
         limits = _points.read_limits("min_tpr", min_tpr, _no_rates(), upper=False)
 
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
-            first = rates.search(tpr, limits.reshape(-1))
-            return fpr.gather(-1, first.clamp(max=fpr.shape[-1] - 1))
+            return take(fpr, search(tpr, limits.reshape(-1)))
 
         return self._interval("fpr_at_tpr", self._read_rates(read, limits.shape))
 

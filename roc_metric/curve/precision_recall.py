@@ -10,8 +10,8 @@ from .._backend.arrays import counting_device, move, to_array, to_tensor
 from .._backend.conversion import Values
 from .._options import check_integer
 from .._stats import rates
+from .._stats.lookup import as_result, take
 from . import _points, _thinning
-from ._points import take
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,7 +63,7 @@ class PRCurve(NamedTuple):
         """The sum of each point's precision times the recall that it adds. NaN if undefined."""
         device = self.recall.device
         precision, recall = (to_array(move(c, counting_device(device)).double()) for c in self[:2])
-        total = rates.row_dot(recall[:-1] - recall[1:], precision[:-1]).clamp(max=1)
+        total = as_result(rates.row_dot(recall[:-1] - recall[1:], precision[:-1])).clamp(max=1)
         return move(total, device).masked_fill(~_defined(self), math.nan)
 
     def at_recall(self, min_recall: Values) -> PRPoint:
@@ -98,9 +98,7 @@ class PRCurve(NamedTuple):
     def max_f1(self) -> PRPoint:
         """The point with the greatest F1, which is its `f1`. A tie goes to the higher threshold."""
         loss = -to_array(_f1(self.precision, self.recall).flip(0))
-        # Values that are equal as fractions can differ by the rounding of their rates.
-        slack = -4 * torch.finfo(self.recall.dtype).eps * loss.min()
-        i = len(loss) - 1 - _points.first_least(loss, slack)
+        i = as_result(len(loss) - 1 - _points.first_least(loss, 0))
         return _point(self, i, take(self.recall, i) > 0)
 
     def thin(self, max_points: int) -> "PRCurve":
@@ -157,4 +155,4 @@ def _point(curve: PRCurve, i: Tensor, found: Tensor) -> PRPoint:
     thresholds = curve.thresholds if size else curve.thresholds.new_zeros(1)
     threshold = take(thresholds, i).masked_fill(i >= size, math.inf)
     values = [threshold, take(curve.precision, i), take(curve.recall, i)]
-    return PRPoint(*_points.point(values, found))
+    return PRPoint(*_points.point(values, found, threshold.dtype))

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from .._backend.arrays import counting_device, move, on_host, to_array
+from .._backend.arrays import Array, counting_device, move, namespace, to_array
 from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
+from .._stats.lookup import as_result, larger, search, take, where
 from . import _points, _thinning
-from ._points import take
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,23 +69,26 @@ class ROCCurve(NamedTuple):
         scale, on which chance is 0.5 and a perfect ranking 1.
         """
         span = rates.check_span(fpr_range, tpr_range)
-        return move(rates.area(*_closed(self), span, standardize), self.fpr.device)
+        return _result(rates.area(*_closed(self), span, standardize), self.fpr)
 
     def at_fpr(self, max_fpr: Values) -> OperatingPoint:
         """The point with the highest TPR among those with FPR <= `max_fpr`, at its lowest FPR.
 
         `max_fpr` is a number or a sequence of them.
         """
-        return _best_within(self, _points.read_limits("max_fpr", max_fpr, self.fpr, upper=True))
+        curve = _View(self)
+        limits = _points.read_limits("max_fpr", max_fpr, curve.fpr, upper=True)
+        return curve.best_within(limits, curve.defined)
 
     def at_tpr(self, min_tpr: Values) -> OperatingPoint:
         """The point with the lowest FPR among those with TPR >= `min_tpr`, at its highest TPR.
 
         `min_tpr` is a number or a sequence of them.
         """
-        limits = _points.read_limits("min_tpr", min_tpr, self.tpr, upper=False)
-        first = torch.searchsorted(self.tpr, limits).maximum(_first_real(self))
-        return _best_within(self, take(self.fpr, first).masked_fill(first == len(self.tpr), -1))
+        curve = _View(self)
+        limits = _points.read_limits("min_tpr", min_tpr, curve.tpr, upper=False)
+        first = larger(search(curve.tpr, limits), curve.first_real)
+        return curve.best_within(take(curve.fpr, first), curve.defined & (first < len(curve.tpr)))
 
     def at_threshold(self, threshold: Values) -> OperatingPoint:
         """The rates of `preds >= threshold`, for a number or a sequence of them.
@@ -96,21 +99,24 @@ class ROCCurve(NamedTuple):
         i = len(self.thresholds) - 1 - _points.count_below(self.thresholds.flip(0), threshold)
         columns = (self.thresholds, math.inf), (self.fpr, 0), (self.tpr, 0)
         values = [take(column, i).masked_fill(i < 0, above_all) for column, above_all in columns]
-        return OperatingPoint(*_points.point(values, _defined(self)))
+        defined = as_result(_View(self).defined)
+        return OperatingPoint(*_points.point(values, defined, self.thresholds.dtype))
 
     def at_eer(self) -> OperatingPoint:
         """The point whose FPR is nearest to its 1 - TPR. A tie goes to the higher threshold."""
-        after = rates.count_before_eer(self.fpr, self.tpr).squeeze(-1)
-        before = (after - 1).maximum(_first_real(self))
-        gaps = [(take(self.fpr, i) + take(self.tpr, i) - 1).abs() for i in (before, after)]
-        nearest = before.where(gaps[0] <= gaps[1] + 4 * torch.finfo(self.fpr.dtype).eps, after)
+        curve = _View(self)
+        fpr, tpr = curve.fpr, curve.tpr
+        after = rates.count_before_eer(fpr, tpr)
+        before = larger(after - 1, curve.first_real)
+        gaps = [abs(take(fpr, i) + take(tpr, i) - 1) for i in (before, after)]
+        nearest = where(gaps[0] <= gaps[1] + 4 * _points.epsilon(fpr), before, after)
         # Neighbouring thresholds of a binned curve can give the same rates.
-        by_fpr, by_tpr = (torch.searchsorted(rate, take(rate, nearest)) for rate in self[:2])
-        return _point(self, by_fpr.maximum(by_tpr).maximum(_first_real(self)), _defined(self))
+        first = larger(*(search(rate, take(rate, nearest)) for rate in (fpr, tpr)))
+        return curve.point(larger(first, curve.first_real), curve.defined)
 
     def youden(self) -> OperatingPoint:
         """The point with the greatest TPR - FPR. A tie goes to the higher threshold."""
-        return self.min_cost(prevalence=0.5)
+        return _View(self).cheapest(0.5, 0.5)
 
     def min_cost(
         self, *, fp_cost: float = 1, fn_cost: float = 1, prevalence: float
@@ -119,13 +125,7 @@ class ROCCurve(NamedTuple):
 
         A tie goes to the higher threshold.
         """
-        per_fpr, per_fnr = _costs(fp_cost, fn_cost, prevalence, zero_allowed=True)
-        cost = (1 - to_array(self.tpr)) * per_fnr
-        cost += to_array(self.fpr) * per_fpr
-        cost[:1] = to_array(torch.as_tensor(cost[:1]).masked_fill(_first_real(self) > 0, math.inf))
-        # Costs that are equal as fractions can differ by the rounding of their rates.
-        slack = 4 * torch.finfo(self.fpr.dtype).eps * (cost.min() + per_fnr)
-        return _point(self, _points.first_least(cost, slack), _defined(self))
+        return _View(self).cheapest(*_costs(fp_cost, fn_cost, prevalence, zero_allowed=True))
 
     def min_dcf(self, *, fp_cost: float = 1, fn_cost: float = 1, prevalence: float) -> Tensor:
         """The least detection cost, normalised as in NIST's speaker recognition evaluations.
@@ -134,13 +134,13 @@ class ROCCurve(NamedTuple):
         whichever is cheaper. So 0 is perfect, and 1 means that the scores are of no use.
         """
         per_fpr, per_fnr = _costs(fp_cost, fn_cost, prevalence, zero_allowed=False)
-        _, fpr, tpr = self.min_cost(fp_cost=fp_cost, fn_cost=fn_cost, prevalence=prevalence)
+        _, fpr, tpr = _View(self).cheapest(per_fpr, per_fnr)
         # A binned curve may lack the two ends, whose cheaper one costs 1.
         return ((per_fpr * fpr + per_fnr * (1 - tpr)) / min(per_fpr, per_fnr)).clamp(max=1)
 
     def eer(self) -> Tensor:
         """The equal error rate, where FPR = 1 - TPR, interpolated along the curve."""
-        return move(rates.eer(*_closed(self)), self.fpr.device)
+        return _result(rates.eer(*_closed(self)), self.fpr)
 
     def thin(self, max_points: int) -> "ROCCurve":
         """At most `max_points` of the points, whose area is within 2 / `max_points` of the curve's.
@@ -152,10 +152,10 @@ class ROCCurve(NamedTuple):
         if len(self.fpr) <= max_points:
             return self
         fpr, tpr = self.fpr, self.tpr
-        if not _defined(self):  # Spread the points along the axis that exists.
+        if not _View(self).defined:  # Spread the points along the axis that exists.
             fpr, tpr = (tpr, tpr) if fpr[0].isnan() else (fpr, fpr)
         index = _thinning.roc_index(fpr, tpr, max_points)
-        return ROCCurve(*(column[index] for column in self))
+        return ROCCurve(*(column.index_select(0, index) for column in self))
 
     def plot(
         self,
@@ -191,32 +191,47 @@ def _costs(
     )
 
 
-def _defined(curve: ROCCurve) -> Tensor:
-    return ~(curve.fpr[0] + curve.tpr[0]).isnan()
-
-
-def _closed(curve: ROCCurve) -> tuple[Tensor, Tensor]:
+def _closed(curve: ROCCurve) -> tuple[Array, Array]:
     """The rates in float64, from (0, 0) to (1, 1), which a binned curve may not reach."""
-    device = counting_device(curve.fpr.device)
-    fpr, tpr = (move(column, device).double() for column in curve[:2])
+    fpr, tpr, _ = curve
+    if not (fpr.is_cpu and fpr.dtype == tpr.dtype == torch.float64):
+        fpr, tpr = (move(column, counting_device(column.device)).double() for column in (fpr, tpr))
+    x, y = to_array(fpr), to_array(tpr)
     # A repeated end changes no answer, and on an accelerator a copy costs less than a look.
-    if on_host(device) and fpr[0] + tpr[0] == 0 and fpr[-1] + tpr[-1] == 2:
-        return fpr, tpr
-    zero = 0 * (fpr[:1] + tpr[:1])  # NaN for an undefined curve
-    return torch.cat([zero, fpr, zero + 1]), torch.cat([zero, tpr, zero + 1])
+    if fpr.is_cpu and x[0] + y[0] == 0 and x[-1] + y[-1] == 2:
+        return x, y
+    zero, xp = 0 * (x[:1] + y[:1]), namespace(x)  # NaN for an undefined curve
+    one = zero + 1
+    return xp.concatenate([zero, x, one]), xp.concatenate([zero, y, one])
 
 
-def _first_real(curve: ROCCurve) -> Tensor:
-    """The index of the first point that a threshold gives. None lies above an infinite score."""
-    return (curve.thresholds[1:2] == math.inf).sum()
+def _result(value: Array, like: Tensor) -> Tensor:
+    return as_result(value) if like.is_cpu else move(as_result(value), like.device)
 
 
-def _best_within(curve: ROCCurve, max_fpr: Tensor) -> OperatingPoint:
-    last, first = torch.searchsorted(curve.fpr, max_fpr, right=True) - 1, _first_real(curve)
-    best = torch.searchsorted(curve.tpr, take(curve.tpr, last)).maximum(first)
-    return _point(curve, best, _defined(curve) & (last >= first))
+class _View:
+    """A curve's columns as arrays, from which operating points are chosen."""
 
+    def __init__(self, curve: ROCCurve) -> None:
+        self.fpr, self.tpr, self.thresholds = map(to_array, curve)
+        self.dtype = curve.thresholds.dtype
+        self.defined = self.fpr[0] + self.tpr[0] >= 0  # False for NaN
+        # The index of the first point that a threshold gives. None lies above an infinite score.
+        self.first_real = where(self.thresholds[1] == math.inf, 1, 0) if len(self.fpr) > 1 else 0
 
-def _point(curve: ROCCurve, i: Tensor, found: Tensor) -> OperatingPoint:
-    values = [take(column, i) for column in (curve.thresholds, curve.fpr, curve.tpr)]
-    return OperatingPoint(*_points.point(values, found))
+    def point(self, i: Array, found: Array) -> OperatingPoint:
+        values = take(self.thresholds, i), take(self.fpr, i), take(self.tpr, i)
+        return OperatingPoint(*_points.point(values, found, self.dtype))
+
+    def best_within(self, max_fpr: Array, found: Array) -> OperatingPoint:
+        """The first point that has the highest TPR within `max_fpr`."""
+        last = search(self.fpr, max_fpr, right=True) - 1
+        best = larger(search(self.tpr, take(self.tpr, last)), self.first_real)
+        return self.point(best, found & (last >= self.first_real))
+
+    def cheapest(self, per_fpr: float, per_fnr: float) -> OperatingPoint:
+        """The first point with the least `per_fpr * FPR + per_fnr * (1 - TPR)`."""
+        cost = self.fpr * per_fpr
+        cost -= self.tpr * per_fnr  # Adding the constant `per_fnr` would change no choice.
+        cost[:1] = where(self.first_real > 0, math.inf, cost[:1])
+        return self.point(_points.first_least(cost, 2 * per_fnr), self.defined)
