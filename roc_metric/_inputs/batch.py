@@ -96,7 +96,7 @@ def _like(labels: Tensor, name: str, values: Tensor) -> Tensor:
 
 def _align_columns(scores: Tensor, labels: Tensor, options: Options) -> tuple[Tensor, Tensor]:
     classes, columns = options.task == "multiclass", options.columns
-    if not scores.numel() and not labels.numel():
+    if not scores.numel() and not labels.numel() and scores.shape[1:2] != (columns,):
         return scores.reshape(0, columns), labels.reshape((0,) if classes else (0, columns))
     if scores.ndim < 2 or scores.shape[1] != columns:
         name = "num_classes" if classes else "num_labels"

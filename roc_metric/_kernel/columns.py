@@ -31,15 +31,20 @@ class Columns:
         self.samples = samples = samples.to(arrays.counting_device(self.device))
         self.rows, self.count = samples.scores.shape
         self.dtypes = Dtypes.of([samples])
-        self._normalizers = Normalizers.of(samples.scores) if softmax else None
-        self.transform = probabilities if softmax else None  # from scores to thresholds
-        if softmax:
-            self.dtypes = self.dtypes._replace(scores=torch.float64)
         self._classes = to_array(samples.labels) if samples.labels.ndim == 1 else None
         self._absent = None
         classes = self._classes
         if classes is not None and self.rows and (not samples.labels.is_cpu or least(classes) < 0):
             self._absent = (classes == NO_CLASS).view(namespace(classes).uint8) * ABSENT
+        self._normalizers = None
+        self.transform = probabilities if softmax else None  # from scores to thresholds
+        if softmax:
+            if self._absent is not None and samples.scores.is_cpu:
+                # An absent row may hold NaN, which would mislead the host's shortcuts for the rest.
+                scores = samples.scores.masked_fill(samples.labels[:, None] == NO_CLASS, 0)
+                self.samples = samples._replace(scores=scores)
+            self._normalizers = Normalizers.of(self.samples.scores)
+            self.dtypes = self.dtypes._replace(scores=torch.float64)
 
     def tile(self, columns: slice, rows: slice) -> tuple[Array, Array]:
         """The scores to rank by, and the binary labels."""

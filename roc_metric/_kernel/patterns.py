@@ -16,6 +16,7 @@ MIN_PATTERN_COUNT = 1 << 18  # Below this, sorting 16-bit scores beats counting 
 def has_few_patterns(chunks: Sequence[Samples], dtypes: Dtypes) -> bool:
     return (
         dtypes.scores in arrays.HALF_FLOATS
+        and chunks[0].scores.dtype == dtypes.scores  # Pooled columns have been widened.
         and chunks[0].scores.is_cpu
         and sum(chunk.rows for chunk in chunks) >= MIN_PATTERN_COUNT
     )

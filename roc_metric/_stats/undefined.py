@@ -46,7 +46,7 @@ def check_columns(
     undefined: Sequence[int], count: int, noun: str, mode: Undefined, subject: str
 ) -> None:
     if len(undefined):
-        named = ", ".join(map(str, undefined[:_NAMED])) + ", ..." * (len(undefined) > _NAMED)
+        named = ", ".join(map(str, undefined[:_NAMED])) + " and others" * (len(undefined) > _NAMED)
         lack = (
             "no positive samples" if subject == PRECISION else "no positive or no negative samples"
         )

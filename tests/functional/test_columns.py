@@ -81,6 +81,29 @@ def test_values_match_sklearn_at_the_real_block_size(task, rows, columns):
     close(actual, roc_auc_score(one_hot(labels, columns), ranked, average=None))
 
 
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("task", TASKS)
+def test_many_16_bit_scores_have_every_average(task, dtype):
+    assert_values(task, *draw_columns(task, 100, 3, dtype=dtype))
+
+
+def test_nan_in_rows_that_an_accelerator_ignored_changes_no_softmax_on_the_host(accelerator):
+    scores = torch.tensor([[0.0, 800], [0, 900], [1, 1], [1, 1.5], [math.nan, 0]])
+    metric = MulticlassAUROC(2, None, ignore_index=-1, compute_on_cpu=True)
+    metric.update(scores.to(accelerator), [0, 1, 0, 1, -1])
+    assert metric.compute().tolist() == [0.75, 0.75]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_an_empty_batch_of_weighted_maps_adds_nothing(task):
+    scores = torch.zeros(0, 3, 4, 4)
+    labels = scores if task == "multilabel" else scores[:, 0]
+    metric = roc_metric.AUROC(task, num_classes=3, num_labels=3)
+    metric.update(scores, labels, torch.ones_like(labels))
+    assert not state_bytes(metric)
+
+
 @some_are_undefined
 def test_twenty_thousand_columns():
     scores, labels = draw_columns("multiclass", 40, 20_000, "softmax")
