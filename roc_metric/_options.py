@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._backend.arrays import CPU
+from ._backend.arrays import CPU, send
 from ._backend.conversion import Values, as_tensor
 
 Thresholds: TypeAlias = int | Sequence[float] | np.ndarray | Tensor | None
@@ -167,7 +167,7 @@ class Grid:
                 near = exact.to(dtype)
                 above = near.nextafter(torch.full_like(near, math.inf))
                 rounded = near.where(near.double() >= exact, above)
-                self._by_dtype[dtype, device] = rounded.to(device, non_blocking=True)
+                self._by_dtype[dtype, device] = send(rounded, device)
         return self._by_dtype[dtype, device]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ WAITING = {
     *("_unique2", "unique_consecutive"),
 }
 FREE = {"empty", "empty_strided", "empty_like", "new_empty", "new_empty_strided", "_unsafe_view"}
+NOT_ON_MPS = {"take", "segment_reduce", "frexp", "cummax"}  # in some release that we support
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
 events = []  # of (kind, operator), while `counting`
@@ -83,6 +84,8 @@ def _check_copy(name, args, kwargs):
 
 
 def _check_operator(op, name, args, kwargs, tensors):
+    if name in NOT_ON_MPS and not settings["float64"]:
+        raise NotImplementedError(f"{op} is not implemented for this device.")
     strangers = [tensor for tensor in tensors if not isinstance(tensor, Strict)]
     if name in INDEXING and isinstance(args[0], Strict):  # Indices from the host are uploaded.
         for index in args[1]:

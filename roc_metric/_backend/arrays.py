@@ -53,7 +53,12 @@ def upload(values: Sequence[int] | np.ndarray, like: Array) -> Array:
     array = np.asarray(values)
     if isinstance(like, np.ndarray):
         return array
-    return torch.from_numpy(array).to(like.device, non_blocking=True)
+    return send(torch.from_numpy(array), like.device)
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a host tensor. MPS must wait, or it could read the memory after it has been freed."""
+    return tensor.to(device, non_blocking=device.type != "mps")
 
 
 def download(array: Array) -> np.ndarray:

@@ -109,7 +109,7 @@ def read_without_waiting(
     worst = faults.amax()
     if len(sizes) > 1:
         edges = arrays.upload([0, *accumulate(sizes)], faults)
-        spoilt = running_sum(faults).take(edges).diff() > 0
+        spoilt = running_sum(faults).index_select(0, edges).diff() > 0
         spoilt = spoilt.repeat_interleave(edges.diff(), output_size=len(faults))
         spoilt = spoilt.view(-1, *[1] * (labels.ndim - 1))
     else:
@@ -146,8 +146,8 @@ def _checked_labels(
 
 def _order_hint(rows: Rows, fault: int) -> str:
     if fault in (flags.LABEL, flags.FRACTIONAL_LABEL) and rows.target.is_floating_point():
-        preds, target = to_array(rows.preds), to_array(rows.target)
-        if (abs(preds % 1) == 0).all() and (abs(target - target.round()) > 0).any():
+        preds, target = (to_array(column.cpu()) for column in rows[:2])
+        if _is_whole(preds.astype(np.float64)).all() and (np.floor(target) < target).any():
             return (
                 " The arguments look swapped: scores come first and labels second, unlike in "
                 "scikit-learn."

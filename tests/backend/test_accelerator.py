@@ -162,8 +162,8 @@ def test_mps_is_a_device_without_float64():
 def test_a_device_without_float64_gives_the_hosts_results_in_float32(case, without_float64):
     data = case.draw(150, "tied")
     metric, on_host = case.build().to(without_float64), case.build()
-    for batch in batches(data, 50):
-        metric(*(tensor.to(without_float64) for tensor in batch))
+    for i, batch in enumerate(batches(data, 30)):
+        (metric.update if i else metric)(*(tensor.to(without_float64) for tensor in batch))
         on_host.update(*batch)
     result = metric.compute()
     assert {tensor.device for tensor in tree_leaves(result)} == {without_float64}

@@ -84,6 +84,14 @@ def test_scikit_learns_order_is_named():
     assert "swapped" not in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    "scores", [torch.tensor([0.0, torch.inf]), torch.tensor([0, 9], dtype=torch.uint16)]
+)
+def test_a_bad_label_is_named_whatever_the_scores_are(scores, device):
+    with pytest.raises(ValueError, match="labels 0 and 1"):
+        binary_auroc(scores.to(device), [0, 0.5])
+
+
 class WithFileName(torch.Tensor):
     """Like MONAI's `MetaTensor`, it hands its metadata on to the result of every operation."""
 
