@@ -258,8 +258,9 @@ class State:
         return state._extend(other.own_chunks)
 
     def of_chunks(self, chunks: Sequence[Any], known: int, device: torch.device) -> Self:
-        """A state like this one, but of these chunks and flags."""
-        state = type(self)(self.options)._with(device=device, flags=known)._extend(chunks)
+        """A state like this one, but of these chunks and flags. No samples are folded."""
+        state = type(self)(self.options)._with(device=device, flags=known)
+        state = state._replace_chunks(chunks) if self._keeps_samples else state._extend(chunks)
         state.grouped = state._have_groups(chunks)
         return state
 

@@ -354,6 +354,17 @@ def test_a_sync_function_needs_no_process_group():
         assert metric.compute().tpr.tolist() == [0, 1, 1]
 
 
+@pytest.mark.usefixtures("tiny_blocks")
+def test_gathering_sums_no_weights_that_the_bootstrap_needs_apart():
+    scores, labels, weights = *draw(50, "tied"), draw_weights(50)  # Too few for one rank to fold.
+    metric = BinaryAUROC(
+        dist_sync_fn=lambda x, group: [x] * 4, distributed_available_fn=lambda: True
+    )
+    metric.update(scores, labels, weights)
+    with metric.sync_context():
+        assert sum(map(len, metric.weights)) == 4 * weights.count_nonzero()
+
+
 def _counted_once(rank, world):
     scores, labels = draw(SIZE, "probabilities")
     own = scores[rank::world], labels[rank::world]
