@@ -34,7 +34,8 @@ class Pool:
     def __init__(self, state: State, device: torch.device, keep_sorted: bool = False) -> None:
         self.state, self.options = state, state.options
         self.device = device  # where results belong
-        self._keep_sorted = keep_sorted
+        # An empty state stays the same object when its metric moves to another device.
+        self._keep_sorted = keep_sorted and state.device is not None
 
     @property
     def flags(self) -> int:

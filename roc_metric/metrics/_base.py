@@ -29,6 +29,7 @@ from .._state.kinds import empty_state
 from .._state.state import State
 from .._stats.undefined import Undefined, warn
 from .._watcher import EVERYWHERE, Watcher, on_new_metric
+from ._added import AddedStates
 
 
 class _Column(list[Tensor]):
@@ -64,19 +65,30 @@ class StateMetric(Metric):
     _lock: "threading.RLock"
     _watchers: tuple[Watcher, ...]
     _warned_of_batch: bool
+    _added: tuple[str, ...] = ()  # the states that a subclass has added
 
     def __init__(self, options: Options, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._options = options
         self._start()
         for name in self._names:
-            self.add_state(name, [], dist_reduce_fx="cat")
+            super().add_state(name, [], dist_reduce_fx="cat")
         self.hold(self._empty)
         # Compute groups compare the states' names, so this empty one spells out the options.
         self._marker = f"options_{zlib.crc32(str(options).encode()):08x}"
-        self.add_state(
+        super().add_state(
             f"{self._marker}_{options.validate_args:d}{self.compute_on_cpu:d}", [], "cat"
         )
+
+    def add_state(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """Give a subclass a state of its own, as in torchmetrics."""
+        if name in self._names:
+            raise ValueError(
+                f"{type(self).__name__} already keeps its samples in a state called {name!r}. "
+                "Give yours another name."
+            )
+        super().add_state(name, *args, **kwargs)
+        self._added = tuple(dict.fromkeys((*self._added, name)))
 
     def _start(self) -> None:
         """Set what a pickle leaves out."""
@@ -125,6 +137,11 @@ class StateMetric(Metric):
         column = _Column(state.column(name))
         column.state = state
         return column
+
+    def _columns(self) -> dict[str, list[Tensor]]:
+        """All of them, of which a metric that format version 1 pickled lists only some."""
+        state = self.held()
+        return {name: state.column(name) for name in self._names}
 
     if not TYPE_CHECKING:
 
@@ -192,14 +209,20 @@ class StateMetric(Metric):
             self._check_unsynced()
             for watcher in (*EVERYWHERE, *self._watchers):
                 watcher.before_update(self)
+            added = AddedStates(self, self._added) if self._added else None
+            earlier = added.values() if added else {}
             try:
                 attributes["_batch"] = self._empty
+                if added:
+                    added.reset()
                 if (ranks := self._ranks()) is None:
                     self.update(*args, **kwargs)
                 else:  # A rank that raised alone would leave the others waiting.
                     ranks.share(lambda: self.update(*args, **kwargs))
                 state = self.held().merge(self._offloaded(self._current()))
                 value = self.compute()
+                if added:
+                    added.merge(earlier)
                 count = self._update_count + 1
                 attributes.update(
                     _batch=None,
@@ -210,6 +233,8 @@ class StateMetric(Metric):
                 )
             except BaseException:
                 attributes["_batch"] = None
+                if added:
+                    added.restore(earlier)
                 raise
         if not self.is_curve and ranks is None and state.device == CPU:
             Pool(state, CPU).refuse_one_hot()
@@ -301,7 +326,7 @@ class StateMetric(Metric):
         if isinstance(incoming_state, dict):  # Its owner may write to these tensors.
             self._reduce_states(copy.deepcopy(incoming_state))
         else:
-            self._reduce_states(incoming_state.metric_state)
+            self._reduce_states(incoming_state.metric_state | incoming_state._columns())
         self._update_count += 1
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
@@ -311,15 +336,14 @@ class StateMetric(Metric):
                 f"Only the state of a metric with the same options ({self._options}) can be "
                 "merged into this one."
             )
-        first = incoming_state[self._names[0]]
-        incoming = (
-            first.state if isinstance(first, _Column) else self._empty.with_columns(incoming_state)
-        )
+        # A list's `state` would still have the samples that `Running.reset` has cleared from it.
+        incoming = self._empty.with_columns(incoming_state)
         with self._lock:
             own = self.held()
             merged = own.merge(incoming.to(own.device) if own.device else incoming)
             merged.check_size()
-            self.hold(self._offloaded(merged._with(options=self._options)))
+            AddedStates(self, self._added).merge(incoming_state)
+            self.hold(self._offloaded(merged))
 
     def _wrap_update(self, update: Callable[..., None]) -> Callable[..., None]:
         """The inherited wrapper counts a refused update, and walks every list at every step."""
@@ -331,14 +355,20 @@ class StateMetric(Metric):
         The inherited wrapper also copies and squeezes the result, and stays synced on an error.
         """
 
+        def fresh(*args: Any, **kwargs: Any) -> Any:
+            if not (self._added and self._syncs()):
+                return compute(*args, **kwargs)
+            with AddedStates(self, self._added).synced():
+                return compute(*args, **kwargs)
+
         @functools.wraps(compute)
         def cached(*args: Any, **kwargs: Any) -> Any:
             with self._lock:
                 if self._batch is not None:
-                    return compute(*args, **kwargs)
+                    return fresh(*args, **kwargs)
                 if self._computed is None or not self.compute_with_cache or self._syncs():
                     self.__dict__["_computed"] = None
-                    self.__dict__["_computed"] = compute(*args, **kwargs)
+                    self.__dict__["_computed"] = fresh(*args, **kwargs)
                 return self._computed
 
         return eager(cached)
@@ -354,7 +384,9 @@ class StateMetric(Metric):
         """The inherited gather breaks on an empty rank, and on ranks whose dtypes differ."""
         gather = self.dist_sync_fn if dist_sync_fn is gather_all_tensors else dist_sync_fn
         ranks = Ranks(process_group or self.process_group, self._home(), self._device, gather)
-        self.hold(self._pool("sync()", counts_matter=True, ranks=ranks).gathered().state)
+        state = self._pool("sync()", counts_matter=True, ranks=ranks).gathered().state
+        AddedStates(self, self._added).sync(gather, process_group)
+        self.hold(state)
 
     def unsync(self, should_unsync: bool = True) -> None:
         """Go back to this rank's own samples."""
@@ -388,7 +420,7 @@ class StateMetric(Metric):
     ) -> dict[str, Any]:
         """Empty, unless `persistent(True)` asked for this rank's samples."""
         persistent = self._persistent
-        ours = [name for name in persistent if name in self._names or name.startswith(self._marker)]
+        ours = [name for name in persistent if name not in self._added]
         try:  # The inherited method saves only the states that a subclass has added.
             self.__dict__["_persistent"] = persistent | dict.fromkeys(ours, False)
             destination = super().state_dict(destination, prefix, keep_vars)
@@ -411,13 +443,14 @@ class StateMetric(Metric):
 
     def __getstate__(self) -> dict[str, Any]:
         """The state goes as plain lists. A copy belongs to no running loop."""
-        state = self.held()
         running = ["_empty", "_names", "_state", "_assigned", "_batch", "_lock", "_watchers"]
         attributes = {k: v for k, v in super().__getstate__().items() if k not in running}
-        return attributes | {name: state.column(name) for name in self._names}
+        return attributes | self._columns()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._start()
+        others = (name for name in self._defaults if name not in self._names)
+        self._added = tuple(name for name in others if not name.startswith(self._marker))
         columns = {name: self.__dict__.pop(name, []) for name in self._names}
         self.__dict__["_state"] = self._empty.with_columns(columns)

@@ -16,6 +16,7 @@ from oracles import (
     sklearn_auc,
     state_tensors,
 )
+from torch.utils._pytree import tree_leaves
 from torchmetrics import MetricCollection
 from torchmetrics.classification import BinaryAccuracy
 from torchmetrics.wrappers import (
@@ -165,6 +166,14 @@ def test_a_subclass_may_override_update_and_compute():
     close(metric.compute(), 2 * sklearn_auc(SCORES, LABELS) - 1)
 
 
+@pytest.mark.filterwarnings("ignore:No positive samples")
+def test_an_empty_metrics_result_follows_it_to_another_device(cls, accelerator):
+    metric = cls()
+    metric.compute()
+    metric.to(accelerator).reset()
+    assert {tensor.device for tensor in tree_leaves(metric.compute())} == {accelerator}
+
+
 def test_a_collection_shares_one_state_and_one_sort(monkeypatch):
     sorts, real_sort = [], _sort.sort
     monkeypatch.setattr(_sort, "sort", lambda *args: sorts.append(args) or real_sort(*args))
@@ -253,6 +262,9 @@ def test_running_window(cls, call, device):
         getattr(running, call)(scores.to(device), labels)
         window = slice(max(i - 1, 0) * 30, (i + 1) * 30)
         assert_result(running.compute(), SCORES[window], LABELS[window])
+    running.reset()
+    running.update(*BATCHES[0])
+    assert_result(running.compute(), *BATCHES[0])
 
 
 @pytest.mark.parametrize("as_dict", [False, True])
