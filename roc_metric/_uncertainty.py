@@ -16,6 +16,8 @@ from ._stats.variance import GroupSums, NotCoveredError, Sums
 from .curve.bootstrap import Bootstrap, Settings
 
 ARGUMENTS = {
+    "preds": "Scores, higher for positive: probabilities, logits or anything else that ranks.",
+    "target": "Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.",
     "groups": "The id of each sample's independent unit, such as its patient, or one id for each "
     "leading row: integers, or strings. None takes every sample as independent.",
     "level": "The confidence level, in (0, 1).",

@@ -18,6 +18,12 @@ METHODS = ("logit", "wald")
 class AUROCInterval(NamedTuple):
     """An AUROC, the ends of its confidence interval, and its standard error.
 
+    Attributes:
+        auc: The AUROC of all samples. Each field is a 0-d tensor.
+        low: The interval's lower end.
+        high: Its upper end.
+        std_error: DeLong's standard error or, with groups, Obuchowski's.
+
     >>> from roc_metric import auroc_interval
     >>> auc, low, high, std_error = auroc_interval([1, 2, 4, 3, 5, 6], [0, 0, 0, 1, 1, 1])
     >>> bool(0 < low < auc < high < 1)
@@ -32,6 +38,13 @@ class AUROCInterval(NamedTuple):
 
 class AUROCComparison(NamedTuple):
     """AUROC a minus AUROC b, the ends of its confidence interval, and the two-sided z test of it.
+
+    Attributes:
+        difference: AUROC a minus AUROC b. Each field is a 0-d tensor.
+        low: The lower end of the difference's interval.
+        high: Its upper end.
+        z: The difference over its standard error.
+        p_value: The chance of a `z` at least as far from 0, were the two AUROCs equal.
 
     >>> from roc_metric import compare_auroc
     >>> difference, low, high, z, p_value = compare_auroc([4, 3, 2, 1], [4, 2, 3, 1], [1, 1, 0, 0])

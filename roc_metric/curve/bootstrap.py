@@ -24,15 +24,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_RESAMPLES = 10**5
-_BAND_VALUES = (
-    1 << 22
-)  # Past 10,000 resamples a band gets fewer points, to keep to this many values.
+# Past 10,000 resamples a band gets fewer points, to keep to this many values.
+_BAND_VALUES = 1 << 22
 
 
 class Interval(NamedTuple):
     """A statistic of all samples, its percentile interval, and its spread over the resamples.
 
     Where a method was given a sequence, each field has one entry for each of its items.
+
+    Attributes:
+        estimate: The statistic of the samples as they are.
+        low: The lower percentile of the resamples' values.
+        high: The upper one.
+        std_error: The standard deviation of the resamples' values.
 
     >>> from roc_metric import bootstrap
     >>> estimate, low, high, std_error = bootstrap(range(40), [0, 0, 1, 0, 1] * 8).eer()
@@ -49,8 +54,11 @@ class Interval(NamedTuple):
 class ThresholdIntervals(NamedTuple):
     """An `Interval` for each rate that `preds >= threshold` gives.
 
-    `ppv` is the share of positives among the flagged samples, and `npv` that of negatives among
-    the others.
+    Attributes:
+        tpr: The share of positives that are flagged: the sensitivity.
+        fpr: The share of negatives that are flagged: 1 minus the specificity.
+        ppv: The share of positives among the flagged samples.
+        npv: The share of negatives among the others.
 
     >>> from roc_metric import bootstrap
     >>> tpr, fpr, ppv, npv = bootstrap(range(40), [0, 0, 1, 0, 1] * 8).at_threshold(20)
@@ -107,7 +115,7 @@ class Bootstrap:
     def __init__(
         self, population: Population, settings: Settings, dtype: torch.dtype, device: torch.device
     ) -> None:
-        """`dtype` is the scores', and results go to `device`."""
+        """Call `bootstrap` instead. `dtype` is the scores', and `device` the results'."""
         if population.defined:
             population.check_enough_units()
         self._population, self._settings = population, settings
@@ -124,19 +132,58 @@ class Bootstrap:
         tpr_range: tuple[float, float] | None = None,
         standardize: bool = False,
     ) -> Interval:
-        """The area under the curve, whole or partial. The arguments are `ROCCurve.auc`'s."""
+        """The area under the curve, whole or partial, as `ROCCurve.auc` gives it.
+
+        Args:
+            fpr_range: A pair (low, high) in [0, 1], for the area under TPR between those FPRs.
+            tpr_range: The same, for the area under specificity between two TPRs. Pass at most one
+                of the ranges.
+            standardize: True applies McClish's scale, on which chance is 0.5 and a perfect ranking
+                1.
+
+        Returns:
+            An `Interval(estimate, low, high, std_error)`.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> estimate, low, high, std_error = resampled.auc()
+        >>> round(estimate.item(), 2), bool(low < estimate < high)
+        (0.89, True)
+        """
         span = rates.check_span(fpr_range, tpr_range)
         draws = self._read_rates(partial(rates.area, span=span, standardize=standardize))
         return self._interval("auc", draws)
 
     def eer(self) -> Interval:
-        """The equal error rate, as `ROCCurve.eer` gives it."""
+        """The equal error rate, as `ROCCurve.eer` gives it.
+
+        Returns:
+            An `Interval(estimate, low, high, std_error)`.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> estimate, low, high, std_error = resampled.eer()
+        >>> round(estimate.item(), 2), bool(low < estimate < high)
+        (0.25, True)
+        """
         return self._interval("eer", self._read_rates(rates.eer))
 
     def tpr_at_fpr(self, max_fpr: Values) -> Interval:
         """The TPR of `ROCCurve.at_fpr`, for a number or a sequence of them.
 
         Each resample chooses its own threshold. For a fixed one, use `at_threshold`.
+
+        Args:
+            max_fpr: A number in [0, 1], or a sequence of them.
+
+        Returns:
+            An `Interval(estimate, low, high, std_error)`.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> estimate, low, high, std_error = resampled.tpr_at_fpr(0.1)
+        >>> round(estimate.item(), 2), bool(low < estimate < high)
+        (0.65, True)
         """
         limits = _points.read_limits("max_fpr", max_fpr, _no_rates(), upper=True)
 
@@ -149,6 +196,18 @@ class Bootstrap:
         """The FPR of `ROCCurve.at_tpr`, for a number or a sequence of them.
 
         Each resample chooses its own threshold. For a fixed one, use `at_threshold`.
+
+        Args:
+            min_tpr: A number in [0, 1], or a sequence of them.
+
+        Returns:
+            An `Interval(estimate, low, high, std_error)`.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> estimate, low, high, std_error = resampled.fpr_at_tpr(0.8)
+        >>> round(estimate.item(), 2), bool(low < estimate < high)
+        (0.25, True)
         """
         limits = _points.read_limits("min_tpr", min_tpr, _no_rates(), upper=False)
 
@@ -158,7 +217,17 @@ class Bootstrap:
         return self._interval("fpr_at_tpr", self._read_rates(read, limits.shape))
 
     def average_precision(self) -> Interval:
-        """The average precision: the step sum under the precision-recall curve."""
+        """The average precision: the step sum under the precision-recall curve.
+
+        Returns:
+            An `Interval(estimate, low, high, std_error)`.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> estimate, low, high, std_error = resampled.average_precision()
+        >>> round(estimate.item(), 2), bool(low < estimate < high)
+        (0.9, True)
+        """
 
         def read(tp: np.ndarray, fp: np.ndarray) -> np.ndarray:
             flagged = (tp[:, 1:] + fp[:, 1:]).clip(np.finfo(float).tiny)
@@ -170,7 +239,17 @@ class Bootstrap:
     def at_threshold(self, threshold: Values) -> ThresholdIntervals:
         """TPR, FPR and the predictive values of `preds >= threshold`.
 
-        `threshold` is a number or a sequence of them. It should have been chosen on other samples.
+        Args:
+            threshold: A score, or a sequence of them. It should have been chosen on other samples.
+
+        Returns:
+            `ThresholdIntervals(tpr, fpr, ppv, npv)`, each of which is an `Interval`.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> estimate, low, high, std_error = resampled.at_threshold(20).ppv
+        >>> round(estimate.item(), 2), bool(low < estimate < high)
+        (0.75, True)
         """
         rising = torch.from_numpy(self._population.thresholds[::-1].copy()).to(self._dtype)
         wanted = (len(rising) - _points.count_below(rising, threshold)).numpy()
@@ -196,10 +275,25 @@ class Bootstrap:
         label: str | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":
-        """Draw the curve as `ROCCurve.plot` does, with a band, and return the figure and the axes.
+        """Draw the curve as `ROCCurve.plot` does, with a band.
 
-        The band is pointwise: at each FPR it is the interval of the TPR there. The legend has the
-        interval of the AUC, or of the EER for `kind="det"`.
+        The band is pointwise: at each FPR it is the interval of the TPR there.
+
+        Args:
+            ax: The axes to draw on. Plot on one `ax` again to compare curves.
+            kind: "roc" for linear axes, "log" for a logarithmic FPR, "loglog" for a logarithmic TPR
+                too, or "det" for the miss rate against FPR on normal-deviate axes.
+            label: The curve's name in the legend, beside the interval of its AUC, or of its EER for
+                "det".
+            line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
+
+        Returns:
+            The matplotlib figure and axes.
+
+        >>> from roc_metric import bootstrap
+        >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
+        >>> from matplotlib.figure import Figure
+        >>> figure, ax = resampled.plot(Figure().subplots(), label="model")
         """
         from ._plotting import Band, check_options, draw_band
 

@@ -25,6 +25,11 @@ class ROCCurves(NamedTuple):
     Exact curves are three lists with a tensor for each column. Binned curves are two tensors of
     shape (columns, thresholds), and the thresholds that they share.
 
+    Attributes:
+        fpr: Each column's false positive rates.
+        tpr: Each column's true positive rates.
+        thresholds: Each column's thresholds, or those that all share.
+
     >>> curves = ROCCurves(
     ...     fpr=torch.tensor([[0.0, 0.0, 1.0], [0.0, 0.5, 1.0]]),
     ...     tpr=torch.tensor([[0.0, 1.0, 1.0], [0.0, 0.5, 1.0]]),
@@ -39,13 +44,35 @@ class ROCCurves(NamedTuple):
     thresholds: Columns
 
     def column(self, i: int) -> ROCCurve:
-        """The curve of class or label `i`."""
+        """The curve of class or label `i`.
+
+        Args:
+            i: The column's index. A negative one counts from the end.
+
+        Returns:
+            An `ROCCurve`.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.column(1).auc().item()
+        0.75
+        """
         return ROCCurve(*_column(self, i))
 
     def macro(self) -> ROCCurve:
         """The mean FPR and the mean TPR of the defined columns, at each threshold.
 
         Its area is not the macro AUROC, which is the mean of the columns' areas.
+
+        Returns:
+            An `ROCCurve`.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.macro().at_threshold(3).tpr.item()
+        0.75
         """
         if isinstance(self.thresholds, Tensor):
             return ROCCurve(*_mean_rows(self), self.thresholds)
@@ -57,7 +84,20 @@ class ROCCurves(NamedTuple):
         return ROCCurve(fpr, tpr, torch.cat([top, thresholds]))
 
     def thin(self, max_points: int) -> "ROCCurves":
-        """At most `max_points` of each column's points. Binned columns keep shared thresholds."""
+        """At most `max_points` of each column's points. Binned columns keep shared thresholds.
+
+        Args:
+            max_points: An integer >= 2.
+
+        Returns:
+            `ROCCurves` in the same layout.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> [len(column) for column in curves.thin(2).fpr]
+        [2, 2]
+        """
         max_points = check_integer("max_points", max_points, least=2)
         fpr, tpr, thresholds = self
         if not isinstance(thresholds, Tensor):
@@ -75,10 +115,26 @@ class ROCCurves(NamedTuple):
         label: str | Sequence[str] | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":
-        """Draw the curves as `ROCCurve.plot` does, and return the figure and the axes.
+        """Draw the curves as `ROCCurve.plot` does.
 
-        `label` is a heading for the legend, or a name for each column. Up to 10 curves each get a
-        colour. More are drawn faintly, under their median and the three worst.
+        Up to 10 curves each get a colour. More are drawn faintly, under their median and the three
+        worst.
+
+        Args:
+            ax: The axes to draw on. None makes a new pyplot figure.
+            kind: "roc" for linear axes, "log" for a logarithmic FPR, "loglog" for a logarithmic TPR
+                too, or "det" for the miss rate against FPR on normal-deviate axes.
+            label: A heading for the legend, or a name for each column.
+            line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
+
+        Returns:
+            The matplotlib figure and axes.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> from matplotlib.figure import Figure
+        >>> figure, ax = curves.plot(Figure().subplots(), label=["cat", "dog"])
         """
         from ._plotting import draw_result
 
@@ -90,6 +146,11 @@ class PRCurves(NamedTuple):
 
     Exact curves are three lists with a tensor for each column. Binned curves are two tensors of
     shape (columns, thresholds + 1), and the thresholds that they share.
+
+    Attributes:
+        precision: Each column's precisions.
+        recall: Each column's recalls.
+        thresholds: Each column's thresholds, or those that all share.
 
     >>> curves = PRCurves(
     ...     precision=torch.tensor([[0.5, 1.0, 1.0], [0.5, 0.5, 1.0]]),
@@ -105,13 +166,35 @@ class PRCurves(NamedTuple):
     thresholds: Columns
 
     def column(self, i: int) -> PRCurve:
-        """The curve of class or label `i`."""
+        """The curve of class or label `i`.
+
+        Args:
+            i: The column's index. A negative one counts from the end.
+
+        Returns:
+            A `PRCurve`.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> curves.column(1).at_precision(1).recall.item()
+        0.5
+        """
         return PRCurve(*_column(self, i))
 
     def macro(self) -> PRCurve:
         """The mean precision and the mean recall of the defined columns, at each threshold.
 
         Its average precision is not the macro one, which is the mean of the columns'.
+
+        Returns:
+            A `PRCurve`.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> curves.macro().at_threshold(3).recall.item()
+        0.75
         """
         if isinstance(self.thresholds, Tensor):
             return PRCurve(*_mean_rows(self), self.thresholds)
@@ -124,7 +207,20 @@ class PRCurves(NamedTuple):
         return PRCurve(*(column.flip(0) for column in means))
 
     def thin(self, max_points: int) -> "PRCurves":
-        """At most `max_points` of each column's points. Binned columns keep shared thresholds."""
+        """At most `max_points` of each column's points. Binned columns keep shared thresholds.
+
+        Args:
+            max_points: An integer >= 2.
+
+        Returns:
+            `PRCurves` in the same layout.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> [len(column) for column in curves.thin(2).recall]
+        [2, 2]
+        """
         max_points = check_integer("max_points", max_points, least=2)
         precision, recall, thresholds = self
         if not isinstance(thresholds, Tensor):
@@ -141,10 +237,24 @@ class PRCurves(NamedTuple):
         label: str | Sequence[str] | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":
-        """Draw the curves as `PRCurve.plot` does, and return the figure and the axes.
+        """Draw the curves as `PRCurve.plot` does.
 
-        `label` is a heading for the legend, or a name for each column. Up to 10 curves each get a
-        colour. More are drawn faintly, under their median and the three worst.
+        Up to 10 curves each get a colour. More are drawn faintly, under their median and the three
+        worst.
+
+        Args:
+            ax: The axes to draw on. None makes a new pyplot figure.
+            label: A heading for the legend, or a name for each column.
+            line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
+
+        Returns:
+            The matplotlib figure and axes.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> from matplotlib.figure import Figure
+        >>> figure, ax = curves.plot(Figure().subplots(), label=["cat", "dog"])
         """
         from ._plotting import draw_result
 

@@ -26,6 +26,11 @@ class OperatingPoint(NamedTuple):
     `preds` may be a tensor or a NumPy array. Where a method was given a sequence, each field has
     one entry for each of its items.
 
+    Attributes:
+        threshold: The lowest score that is flagged as positive.
+        fpr: The share of negatives that are flagged.
+        tpr: The share of positives that are flagged.
+
     >>> from roc_metric import binary_roc
     >>> import numpy as np
     >>> preds = np.array([0.9, 0.6, 0.4, 0.2])
@@ -41,6 +46,11 @@ class OperatingPoint(NamedTuple):
 
 class ROCCurve(NamedTuple):
     """Point i holds the rates of `score >= thresholds[i]`, from the highest threshold down.
+
+    Attributes:
+        fpr: The false positive rates, which rise. NaN without negatives.
+        tpr: The true positive rates, which rise. NaN without positives.
+        thresholds: The falling thresholds. The first of an exact curve lies above all scores.
 
     >>> from roc_metric import binary_roc
     >>> curve = binary_roc([0.8, 0.7, 0.5, 0.5, 0.5, 0.5, 0.3], [1, 1, 0, 0, 1, 1, 0])
@@ -65,8 +75,20 @@ class ROCCurve(NamedTuple):
     ) -> Tensor:
         """The trapezoid area: whole, or over one range of FPR or of TPR.
 
-        Over a TPR range it is the area under specificity. `standardize` applies McClish's
-        scale, on which chance is 0.5 and a perfect ranking 1.
+        Args:
+            fpr_range: A pair (low, high) in [0, 1], for the area under TPR between those FPRs.
+            tpr_range: The same, for the area under specificity between two TPRs. Pass at most one
+                of the ranges.
+            standardize: True applies McClish's scale, on which chance is 0.5 and a perfect ranking
+                1.
+
+        Returns:
+            A 0-d tensor, which is NaN if the curve lacks a class.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> curve.auc().item(), curve.auc(fpr_range=(0, 0.5)).item()
+        (0.875, 0.375)
         """
         span = rates.check_span(fpr_range, tpr_range)
         return _result(rates.area(*_closed(self), span, standardize), self.fpr)
@@ -74,7 +96,17 @@ class ROCCurve(NamedTuple):
     def at_fpr(self, max_fpr: Values) -> OperatingPoint:
         """The point with the highest TPR among those with FPR <= `max_fpr`, at its lowest FPR.
 
-        `max_fpr` is a number or a sequence of them.
+        Args:
+            max_fpr: A number in [0, 1], or a sequence of them.
+
+        Returns:
+            An `OperatingPoint(threshold, fpr, tpr)`, which is all NaN if no point is within the
+            limit.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> curve.at_fpr([0.1, 0.25]).tpr.tolist()
+        [0.5, 1.0]
         """
         curve = _View(self)
         limits = _points.read_limits("max_fpr", max_fpr, curve.fpr, upper=True)
@@ -83,7 +115,17 @@ class ROCCurve(NamedTuple):
     def at_tpr(self, min_tpr: Values) -> OperatingPoint:
         """The point with the lowest FPR among those with TPR >= `min_tpr`, at its highest TPR.
 
-        `min_tpr` is a number or a sequence of them.
+        Args:
+            min_tpr: A number in [0, 1], or a sequence of them.
+
+        Returns:
+            An `OperatingPoint(threshold, fpr, tpr)`, which is all NaN if no point is within the
+            limit.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> [value.item() for value in curve.at_tpr(0.9)]
+        [4.0, 0.25, 1.0]
         """
         curve = _View(self)
         limits = _points.read_limits("min_tpr", min_tpr, curve.tpr, upper=False)
@@ -93,8 +135,19 @@ class ROCCurve(NamedTuple):
     def at_threshold(self, threshold: Values) -> OperatingPoint:
         """The rates of `preds >= threshold`, for a number or a sequence of them.
 
-        The point holds the curve's next threshold at or above the given one. On an exact curve
-        the two flag the same samples. A binned or thinned curve knows only its own thresholds.
+        The point holds the curve's next threshold at or above the given one. On an exact curve the
+        two flag the same samples. A binned or thinned curve knows only its own thresholds.
+
+        Args:
+            threshold: A score, or a sequence of them.
+
+        Returns:
+            An `OperatingPoint(threshold, fpr, tpr)`.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> [value.item() for value in curve.at_threshold(4.5)]
+        [5.0, 0.25, 0.75]
         """
         i = len(self.thresholds) - 1 - _points.count_below(self.thresholds.flip(0), threshold)
         columns = (self.thresholds, math.inf), (self.fpr, 0), (self.tpr, 0)
@@ -103,7 +156,16 @@ class ROCCurve(NamedTuple):
         return OperatingPoint(*_points.point(values, defined, self.thresholds.dtype))
 
     def at_eer(self) -> OperatingPoint:
-        """The point whose FPR is nearest to its 1 - TPR. A tie goes to the higher threshold."""
+        """The point whose FPR is nearest to its 1 - TPR. A tie goes to the higher threshold.
+
+        Returns:
+            An `OperatingPoint(threshold, fpr, tpr)`. `eer` gives the interpolated rate.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> [value.item() for value in curve.at_eer()]
+        [5.0, 0.25, 0.75]
+        """
         curve = _View(self)
         fpr, tpr = curve.fpr, curve.tpr
         after = rates.count_before_eer(fpr, tpr)
@@ -115,7 +177,16 @@ class ROCCurve(NamedTuple):
         return curve.point(larger(first, curve.first_real), curve.defined)
 
     def youden(self) -> OperatingPoint:
-        """The point with the greatest TPR - FPR. A tie goes to the higher threshold."""
+        """The point with the greatest TPR - FPR. A tie goes to the higher threshold.
+
+        Returns:
+            An `OperatingPoint(threshold, fpr, tpr)`.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> [value.item() for value in curve.youden()]
+        [4.0, 0.25, 1.0]
+        """
         return _View(self).cheapest(0.5, 0.5)
 
     def min_cost(
@@ -124,6 +195,19 @@ class ROCCurve(NamedTuple):
         """The point with the least expected cost where a share `prevalence` is positive.
 
         A tie goes to the higher threshold.
+
+        Args:
+            fp_cost: The cost of one false positive.
+            fn_cost: The cost of one false negative.
+            prevalence: The share of positives where the threshold will be used.
+
+        Returns:
+            An `OperatingPoint(threshold, fpr, tpr)`.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> [value.item() for value in curve.min_cost(fn_cost=2, prevalence=0.1)]
+        [7.0, 0.0, 0.5]
         """
         return _View(self).cheapest(*_costs(fp_cost, fn_cost, prevalence, zero_allowed=True))
 
@@ -132,6 +216,19 @@ class ROCCurve(NamedTuple):
 
         It is the expected cost at `min_cost`, over that of flagging every sample or none,
         whichever is cheaper. So 0 is perfect, and 1 means that the scores are of no use.
+
+        Args:
+            fp_cost: The cost of one false positive.
+            fn_cost: The cost of one false negative.
+            prevalence: The share of positives where the threshold will be used.
+
+        Returns:
+            A 0-d tensor in [0, 1].
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> curve.min_dcf(prevalence=0.01).item()
+        0.5
         """
         per_fpr, per_fnr = _costs(fp_cost, fn_cost, prevalence, zero_allowed=False)
         _, fpr, tpr = _View(self).cheapest(per_fpr, per_fnr)
@@ -139,7 +236,16 @@ class ROCCurve(NamedTuple):
         return ((per_fpr * fpr + per_fnr * (1 - tpr)) / min(per_fpr, per_fnr)).clamp(max=1)
 
     def eer(self) -> Tensor:
-        """The equal error rate, where FPR = 1 - TPR, interpolated along the curve."""
+        """The equal error rate, where FPR = 1 - TPR, interpolated along the curve.
+
+        Returns:
+            A 0-d tensor. `at_eer` gives the nearest point with its threshold.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> curve.eer().item()
+        0.25
+        """
         return _result(rates.eer(*_closed(self)), self.fpr)
 
     def thin(self, max_points: int) -> "ROCCurve":
@@ -147,6 +253,17 @@ class ROCCurve(NamedTuple):
 
         Both ends stay. Half of the points are spread evenly along the curve, and the rest
         logarithmically towards FPR 0 and towards TPR 1.
+
+        Args:
+            max_points: An integer >= 2.
+
+        Returns:
+            An `ROCCurve`, which is this one if it is short enough.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> curve.thin(4).fpr.tolist()
+        [0.0, 0.25, 0.25, 1.0]
         """
         max_points = check_integer("max_points", max_points, least=2)
         if len(self.fpr) <= max_points:
@@ -165,14 +282,22 @@ class ROCCurve(NamedTuple):
         label: str | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":
-        """Draw the curve on `ax` or on a new pyplot figure, and return the figure and the axes.
+        """Draw the curve on `ax` or on a new pyplot figure.
 
         Args:
-            ax: Plot on one `ax` again to compare curves.
-            kind: "roc" for linear axes, "log" for a logarithmic FPR, "loglog" for a logarithmic
-                TPR too, or "det" for the miss rate against FPR on normal-deviate axes.
+            ax: The axes to draw on. Plot on one `ax` again to compare curves.
+            kind: "roc" for linear axes, "log" for a logarithmic FPR, "loglog" for a logarithmic TPR
+                too, or "det" for the miss rate against FPR on normal-deviate axes.
             label: The curve's name in the legend, beside its AUC, or its EER for "det".
             line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
+
+        Returns:
+            The matplotlib figure and axes.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> from matplotlib.figure import Figure
+        >>> figure, ax = curve.plot(Figure().subplots(), kind="log", label="model")
         """
         from ._plotting import draw_result
 

@@ -49,7 +49,6 @@ def auroc_interval(
     **_uncertainty.ARGUMENTS,
     preds_a="One model's scores, higher for positive.",
     preds_b="Another model's scores for the same samples.",
-    target="Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.",
     sample_weight="Only None.",
 )
 def compare_auroc(
