@@ -143,8 +143,8 @@ class _Placer:
         cut = runs.blocks([ordered], arrays.block_size(device) // 2, longest_tie=samples.rows)
         self._blocks = blocks = [block for (block,) in cut]
         self.threads = threads = thread_count(samples.rows, device)
-        # The last block has none below it.
-        positives = map_threads(lambda b: int(labels_of(b.keys).sum()), blocks[:-1], threads)
+        count_ones = namespace(keys).count_nonzero
+        positives = map_threads(lambda b: int(count_ones(labels_of(b.keys))), blocks[:-1], threads)
         self._tp_above = [0, *accumulate(positives)]
         self._rows_above = [0, *accumulate(len(block.keys) for block in blocks)]
 
@@ -154,20 +154,18 @@ class _Placer:
 
     def _place(self, i: int) -> _Placed:
         keys, tags = self._blocks[i]
-        xp, labels = namespace(keys), labels_of(keys)
-        scores = without_labels(keys)
-        is_new = scores[1:] != scores[:-1]
         tp, fp, *_ = count(Run(keys), Whole(len(keys)), self._codec.decode)
-        # For each distinct score, the placement of its negatives and then that of its positives.
-        by_label = xp.empty((len(tp) - 1, 2), dtype=xp.int64, device=keys.device)
-        xp.add(tp[1:], tp[:-1], out=by_label[:, 0])
-        xp.add(fp[1:], fp[:-1], out=by_label[:, 1])
         if i:
-            by_label[:, 0] += 2 * self._tp_above[i]
-            by_label[:, 1] += 2 * (self._rows_above[i] - self._tp_above[i])
-        places = running_sum(is_new)
-        places += places
-        places += labels
+            tp += self._tp_above[i]
+            fp += self._rows_above[i] - self._tp_above[i]
+        # The negatives' placement at each distinct score, and in a second row the positives'.
+        xp, distinct = namespace(keys), len(tp) - 1
+        by_label = xp.empty((2, distinct), dtype=xp.int64, device=keys.device)
+        xp.add(tp[1:], tp[:-1], out=by_label[0])
+        xp.add(fp[1:], fp[:-1], out=by_label[1])
+        scores, labels = without_labels(keys), labels_of(keys)
+        places = running_sum(scores[1:] != scores[:-1])
+        places += labels * distinct
         return _Placed(tags, labels, by_label.take(places))
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from .._backend.arrays import scalar
+from .._backend.arrays import CPU, scalar
 from .student import critical_value
 from .undefined import warn
 from .variance import Variance
@@ -112,7 +112,8 @@ def compare_independent(a: AUROCInterval, b: AUROCInterval, level: float) -> AUR
         aucs.append(auc)
         # Separated classes have a standard error of 0, and only their interval shows the doubt.
         errors.append(std_error or max(auc - low, high - auc) / critical_value(level))
-    return z_test(aucs[0] - aucs[1], math.hypot(*errors), level, a.auc.device)
+    device = a.auc.device if isinstance(a.auc, Tensor) else CPU  # A paper's figures are floats.
+    return z_test(aucs[0] - aucs[1], math.hypot(*errors), level, device)
 
 
 def _warn_if_zero(std_error: float) -> None:

@@ -93,11 +93,14 @@ def area(fpr: Array, tpr: Array, span: Span = WHOLE, standardize: bool = False) 
     x, y = (tpr, fpr) if of_tpr else (fpr, tpr)
     is_long = isinstance(x, np.ndarray) and len(x) > PIECE_POINTS // 4
     under = (_twice_under_in_pieces if is_long else _twice_under)(x, y, span) / 2
-    perfect, middle = high - low, (low + high) / 2
+    perfect = high - low
     under = where(under > perfect, perfect, under)
-    value, chance = (perfect - under, 1 - middle) if of_tpr else (under, middle)
-    # McClish's scale, from the mean height of the curve and of the diagonal.
-    return (1 + (value / perfect - chance) / (1 - chance)) / 2 if standardize else value
+    value, missing = (perfect - under, under) if of_tpr else (under, perfect - under)
+    if not standardize:
+        return value
+    # McClish's scale, from the mean gaps that the curve and the diagonal leave to a perfect curve.
+    twice_gap_by_chance = low + high if of_tpr else (1 - low) + (1 - high)
+    return 1 - missing / perfect / twice_gap_by_chance
 
 
 def count_before_eer(fpr: Array, tpr: Array) -> Array:

@@ -22,6 +22,11 @@ def _numbers(name: str, values: Values) -> Tensor:
     """One number or a flat sequence of them, as floats on the host."""
     if isinstance(values, Real) and not isinstance(values, bool | np.generic):
         return torch.scalar_tensor(float(values), dtype=torch.float64, device=CPU)
+    if isinstance(values, tuple) and hasattr(values, "threshold"):
+        raise TypeError(
+            f"{name} must be a number or a sequence of numbers, but got a whole "
+            f"{type(values).__name__}. Pass one of its fields, such as point.threshold."
+        )
     numbers = as_tensor(name, values).cpu()
     if numbers.dtype == torch.bool:
         raise TypeError(f"{name} must be a number or a sequence of numbers, but got {values!r}.")

@@ -307,13 +307,13 @@ class ROCCurve(NamedTuple):
 def _costs(
     fp_cost: float, fn_cost: float, prevalence: float, zero_allowed: bool
 ) -> tuple[float, float]:
-    """The expected cost of an FPR of 1, and of a miss rate of 1."""
+    """The expected cost of an FPR of 1 and of a miss rate of 1, in a unit that cannot overflow."""
     prevalence = check_number("prevalence", prevalence, "[]" if zero_allowed else "()")
     ends = "[)" if zero_allowed else "()"
-    return (
-        check_number("fp_cost", fp_cost, ends, math.inf) * (1 - prevalence),
-        check_number("fn_cost", fn_cost, ends, math.inf) * prevalence,
-    )
+    per_fpr = check_number("fp_cost", fp_cost, ends, math.inf) * (1 - prevalence)
+    per_fnr = check_number("fn_cost", fn_cost, ends, math.inf) * prevalence
+    _, exponent = math.frexp(max(per_fpr, per_fnr))
+    return math.ldexp(per_fpr, -exponent), math.ldexp(per_fnr, -exponent)
 
 
 def _closed(curve: ROCCurve) -> tuple[Array, Array]:

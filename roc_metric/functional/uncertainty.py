@@ -104,7 +104,7 @@ def compare_independent(
     for name, interval in (("a", a), ("b", b)):
         if not isinstance(interval, AUROCInterval):
             raise TypeError(
-                f"{name} must be an AUROCInterval, but got a {type(interval).__name__}. Pass the "
+                f"{name} must be an AUROCInterval, but got {type(interval).__name__}. Pass the "
                 "result of auroc_interval or of a metric's confidence_interval."
             )
     return intervals.compare_independent(a, b, level)

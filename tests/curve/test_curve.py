@@ -188,6 +188,37 @@ def test_areas_agree_with_max_fpr_and_sklearn_on_a_long_curve():
     close(curve.auc(fpr_range=(0, 0.7), standardize=True), binary_auroc(scores, labels, 0.7))
 
 
+@pytest.mark.parametrize("kind", ["logits", "heavy tie"])
+def test_partial_areas_of_a_long_curve_match_the_midpoint_rule(kind):
+    curve = binary_roc(*draw(150_000, kind))
+    fpr, tpr = curve.fpr.numpy(), curve.tpr.numpy()
+    on_points = fpr[len(fpr) // 9], fpr[-9]
+    for low, high in [(0, 1e-9), (0.3, 0.3 + 1e-9), (0.01, 0.9), (0.5, 1), on_points]:
+        x = fpr.clip(low, high)
+        expected = (np.diff(x) * np.interp((x[1:] + x[:-1]) / 2, fpr, tpr)).sum()
+        close(curve.auc(fpr_range=(low, high)), expected)
+
+
+def test_a_perfect_curve_has_a_standardised_area_of_1_over_the_narrowest_ranges():
+    curve = binary_roc([0, 1], [0, 1])
+    assert curve.auc(fpr_range=(1 - 2**-53, 1), standardize=True) == 1
+    assert curve.auc(tpr_range=(0, 1e-300), standardize=True) == 1
+
+
+def test_only_the_ratio_of_the_costs_matters():
+    curve = binary_roc(*draw(200))
+    expected = curve.min_cost(fp_cost=2, fn_cost=3, prevalence=0.7)
+    for unit in (1e-300, 5e307):
+        assert curve.min_cost(fp_cost=2 * unit, fn_cost=3 * unit, prevalence=0.7) == expected
+
+
+def test_a_whole_point_is_not_taken_for_a_sequence():
+    curve = binary_roc([0.2, 0.7], [0, 1])
+    for read in (curve.at_threshold, curve.at_fpr):
+        with pytest.raises(TypeError, match=r"point\.threshold"):
+            read(curve.youden())
+
+
 def test_eer_lies_on_the_curve_and_on_the_antidiagonal(device):
     for curve, points in cases(device):
         fpr, tpr = np.array(closed(points), float).T

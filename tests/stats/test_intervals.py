@@ -238,3 +238,10 @@ def test_bad_arguments():
         auroc_interval(*draw(30), method="exact")
     with pytest.raises(ValueError, match="method must be 'logit' or 'wald'"):
         BinaryAUROC().confidence_interval(method="exact")
+
+
+def test_a_cohort_compares_with_published_figures():
+    own = auroc_interval([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+    published = type(own)(auc=0.8, low=0.7, high=0.9, std_error=0.05)
+    expected = (0.8 - 0.875) / math.hypot(0.05, own.std_error)
+    assert compare_independent(published, own).z.item() == pytest.approx(expected)
