@@ -100,6 +100,8 @@ def as_one(chunks: Sequence[Samples]) -> Samples:
     if len(sets) == 1:
         return sets[0]
     dtypes, weighted = Dtypes.of(sets), any(chunk.weighted for chunk in sets)
+    if dtypes.weights.is_floating_point:
+        dtypes = dtypes._replace(weights=arrays.widest_float(sets[0].scores.device))
 
     def promote(chunk: Samples) -> Samples:
         if weighted:

@@ -163,8 +163,9 @@ def test_a_device_without_float64_gives_the_hosts_results_in_float32(case, witho
     data = case.draw(150, "tied")
     metric, on_host = case.build().to(without_float64), case.build()
     for i, batch in enumerate(batches(data, 30)):
-        (metric.update if i else metric)(*(tensor.to(without_float64) for tensor in batch))
-        on_host.update(*batch)
+        given = [*batch, draw_weights(30)] if i == 3 else batch
+        (metric.update if i else metric)(*(tensor.to(without_float64) for tensor in given))
+        on_host.update(*given)
     result = metric.compute()
     assert {tensor.device for tensor in tree_leaves(result)} == {without_float64}
     torch.testing.assert_close(result, on_host.compute(), check_device=False, check_dtype=False)

@@ -57,6 +57,21 @@ def test_forward_reset_merge_pickle_checkpoint_and_collection(case, device):
     assert_same(torch.load(io.BytesIO(file.getvalue()), weights_only=True), result)
 
 
+@pytest.mark.parametrize("thresholds", [None, [-1.0, 0.5]])
+@pytest.mark.parametrize("case", [case for case in CASES if not case.options], ids=str)
+def test_nothing_is_made_on_the_default_device(case, thresholds):
+    data, results = case.draw(40), []
+    for default in ("cpu", "meta"):
+        metric = case.build(
+            thresholds=thresholds,
+            dist_sync_fn=lambda tensor, group: [tensor, tensor],
+            distributed_available_fn=lambda: True,
+        )
+        with torch.device(default):
+            results.append((metric(*data), metric.compute()))
+    assert_same(*results)
+
+
 @pytest.mark.filterwarnings("ignore:__array__")  # torchmetrics hands matplotlib a tensor.
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_it_plots_its_last_result(case):
