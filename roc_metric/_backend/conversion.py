@@ -72,7 +72,9 @@ def as_array(name: str, values: Any) -> np.ndarray | Tensor:
             with torch.autocast("cpu", enabled=False):
                 return torch.stack([as_tensor(name, item) for item in values])
         array = np.asarray(values)
-        if array.dtype.kind == "O" and not is_text(array):  # pandas keeps bools and ints so.
+        if array.dtype.kind == "U" and isinstance(values, list | tuple):
+            array = np.array(values, object)  # A NaN among the strings has become "nan".
+        elif array.dtype.kind == "O" and not is_text(array):  # pandas keeps bools and ints so.
             array = np.array(array.tolist())
     except (ValueError, RuntimeError) as error:
         raise ValueError(

@@ -18,7 +18,7 @@ def labels(target: np.ndarray | Tensor, options: Options) -> np.ndarray:
     if not isinstance(options.pos_label, str):
         remedy = "Convert them to class indices." if options.columns else "Set pos_label to one."
         raise TypeError(f"target must hold real numbers, but got strings. {remedy}")
-    if isinstance(target, Tensor) or not is_text(target):
+    if isinstance(target, Tensor) or not (is_text(target) or _all_missing(target)):
         raise TypeError(
             f"pos_label is the string {options.pos_label!r}, but target holds numbers. Pass the "
             "positive label as a number."
@@ -54,8 +54,14 @@ def _hash(name: str) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
+def _all_missing(target: np.ndarray) -> bool:
+    """Whether a batch has only NaN, None or their like, and so does not look like text."""
+    kind = target.dtype.kind
+    return bool(np.isnan(target).all()) if kind == "f" else kind == "O"
+
+
 def _missing(names: np.ndarray) -> np.ndarray:
-    """Where an array of objects holds None, NaN or anything else that is not a string."""
+    """Where an array holds None, NaN or anything else that is not a string."""
     if names.dtype.kind != "O":
-        return np.zeros(names.shape, bool)
+        return np.full(names.shape, not is_text(names))
     return np.array([not isinstance(name, str) for name in names.flat]).reshape(names.shape)

@@ -70,6 +70,20 @@ def test_torchmetrics_normalization_argument(cls):
         cls(normalization="sigmoid")
 
 
+@pytest.mark.parametrize("gap", [float("nan"), None])
+@pytest.mark.parametrize("form", [list, lambda items: np.array(items, object)])
+def test_a_gap_among_strings_is_never_taken_for_a_name(form, gap):
+    scores, names = [0.4, 0.2, 0.9], form(["ill", "well", gap])
+    with pytest.raises(ValueError, match="holds strings, but also"):
+        binary_auroc(scores, names, pos_label="ill")
+    with pytest.raises(ValueError, match="Give every sample a group"):
+        BinaryAUROC().update(scores, [1, 0, 0], groups=names)
+    metric = BinaryAUROC(pos_label="ill", ignore_index=float("nan"))
+    metric.update(scores, names)
+    metric.update(scores, form([gap] * 3))
+    assert metric.compute() == 1
+
+
 def test_a_negated_view():
     negated = torch.complex(SCORES, -SCORES).conj().imag
     assert negated.is_neg()
