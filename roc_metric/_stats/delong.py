@@ -18,7 +18,7 @@ from .._backend.sums import dot, exact_dot, running_sum
 from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples
 from .._kernel import runs, sort
-from .._kernel.counts import Block, count
+from .._kernel.counts import Block, Counts, count
 from .._kernel.keys import labels_of, without_labels
 from .._kernel.numbering import number
 from .._kernel.ordering import pack_samples
@@ -45,7 +45,17 @@ def of_table(table: Table) -> Sums:
 
 
 def _of_block(block: Block) -> Sums:
-    tp, fp, *_ = block.counts()
+    if block.plain_keys is None or (rows := len(block.plain_keys)) <= arrays.HOST_BLOCK:
+        return _of_counts(block.counts())
+    # Threads share larger blocks than fit in a cache, which suits an area's few passes only.
+    pieces = runs.blocks([block.run], arrays.HOST_BLOCK, longest_tie=rows)
+    return _joined(
+        [_of_counts(count(run, Whole(len(run.keys)), block.decode)) for (run,) in pieces]
+    )
+
+
+def _of_counts(counts: Counts) -> Sums:
+    tp, fp, _, _ = counts
     positives, negatives = arrays.numbers(tp[-1], fp[-1])
     twice_pairs = 2 * positives * negatives
 
