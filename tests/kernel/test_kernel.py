@@ -22,7 +22,7 @@ from oracles import (
     sklearn_auc,
 )
 
-from roc_metric import binary_auroc, binary_roc, confusion_counts
+from roc_metric import binary_auroc, binary_average_precision, binary_roc, confusion_counts
 from roc_metric._backend import arrays as _arrays
 from roc_metric._backend.sums import exact_dot
 from roc_metric._kernel import pack
@@ -258,12 +258,19 @@ def test_a_fresh_process_reuses_the_memory_of_its_blocks():
 
 @pytest.mark.usefixtures("tiny_blocks")
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_threads_change_no_bit_of_a_weighted_result(dtype, set_threads, monkeypatch):
-    scores, labels = draw(900, "tied", dtype)
+@pytest.mark.parametrize("kind", ["tied", "logits"])
+def test_threads_change_no_bit_of_a_weighted_result(kind, dtype, set_threads, monkeypatch):
+    scores, labels = draw(900, kind, dtype)
     weights, results = draw_weights(900).double() / 3, []
     for threads in (1, 4):
         set_threads(threads)
-        results.append(binary_roc(scores, labels, sample_weight=weights))
+        results.append(
+            [
+                function(scores, labels, thresholds=thresholds, sample_weight=weights)
+                for function in (binary_roc, binary_auroc, binary_average_precision)
+                for thresholds in (None, [-1.0, 0.0, 1.0])
+            ]
+        )
         # Threads may take the pieces in any order.
         monkeypatch.setattr(pack, "map_threads", lambda f, items, _: [*map(f, items[::-1])][::-1])
     assert_same(*results)
