@@ -28,10 +28,14 @@ class SampleState(State):
     """Every sample: as it came, or folded into counts where scores repeat."""
 
     chunk_type = Samples
-    chunk_names = Samples._fields
     _keeps_samples = True
     _nbytes: int | None = None
     _tidy = 0  # how many chunks the last `join_small` left
+
+    @property
+    def chunk_names(self) -> tuple[str, ...]:
+        # A `ClasswiseWrapper` would take a state called "labels" for the names of its classes.
+        return "scores", "target" if self.options.columns else "labels", "weights", "groups"
 
     def size(self) -> float:
         folded = [chunk for chunk in self.chunks if chunk.weights.dtype == torch.int64]
@@ -100,8 +104,11 @@ class BinState(State):
     """The counts at fixed thresholds, in a single chunk."""
 
     chunk_type = Bins
-    chunk_names = ("bin_thresholds", "tp", "fp")
     _keeps_samples = False
+
+    @property
+    def chunk_names(self) -> tuple[str, ...]:
+        return "bin_thresholds", "tp", "fp"
 
     def size(self) -> float:
         return sum(

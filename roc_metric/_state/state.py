@@ -50,7 +50,6 @@ class State:
     """Chunks of tensors, and the `flags` of their samples. A subclass says what a chunk is."""
 
     chunk_type: ClassVar[Any]
-    chunk_names: ClassVar[tuple[str, ...]]
     _keeps_samples: ClassVar[bool]
 
     device: torch.device | None = None  # None while the state is empty
@@ -228,7 +227,8 @@ class State:
         return self._with(flags=self.read_flags() & ~flags.FAULTS)
 
     def with_flags_of(self, other: "State") -> Self:
-        return self._with(flags=self.flags | other.settled().flags)._note(other._unread)
+        state, unread = self._with(flags=self.flags | other.settled().flags), other._unread
+        return state if unread is None else state._note(unread.to(self.device))
 
     def to(self, device: torch.device) -> Self:
         if self.device in (None, device):
@@ -271,6 +271,10 @@ class State:
                 f"A state holds at most 2**53 samples, but this one would hold {size}. Check that "
                 "no state is merged more than once."
             )
+
+    @property
+    def chunk_names(self) -> tuple[str, ...]:
+        raise NotImplementedError
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -83,12 +83,15 @@ class StateMetric(Metric):
     def add_state(self, name: str, *args: Any, **kwargs: Any) -> None:
         """Give a subclass a state of its own, as in torchmetrics."""
         if name in self._names:
-            raise ValueError(
-                f"{type(self).__name__} already keeps its samples in a state called {name!r}. "
-                "Give yours another name."
-            )
+            raise self._name_is_taken(name)
         super().add_state(name, *args, **kwargs)
         self._added = tuple(dict.fromkeys((*self._added, name)))
+
+    def _name_is_taken(self, name: str) -> ValueError:
+        return ValueError(
+            f"{type(self).__name__} keeps its samples in a state called {name!r}. Give your own "
+            "attribute another name."
+        )
 
     def _start(self) -> None:
         """Set what a pickle leaves out."""
@@ -159,10 +162,14 @@ class StateMetric(Metric):
         elif name not in self.__dict__.get("_names", ()):
             super().__setattr__(name, value)
         elif not isinstance(value, _Column):
+            if not (isinstance(value, list) and all(isinstance(item, Tensor) for item in value)):
+                raise self._name_is_taken(name)
             self.__dict__["_assigned"] = {**self._assigned, name: value}
         elif value.state is not self._state or self._assigned:
             value.state.shared = not self._is_synced  # `unsync` only hands this metric's own back.
-            self.__dict__.update(_state=value.state, _assigned={})
+            # A collection cannot clear the result of a member that is inside a wrapper.
+            computed = self._computed if self._is_synced else None
+            self.__dict__.update(_state=value.state, _assigned={}, _computed=computed)
 
     def __hash__(self) -> int:
         """The inherited hash changes with the state, and would build all its lists."""
@@ -273,7 +280,7 @@ class StateMetric(Metric):
                 self._batch is not None,
             )
             if of_batch and self._options.task == "multiclass":  # Earlier batches show logits too.
-                state = state.with_flags_of(self.held().to(self._home()))
+                state = state.with_flags_of(self.held())
             pool: Pool
             if ranks is None:
                 pool = Pool(state, self._home(), self.compute_with_cache and not of_batch)

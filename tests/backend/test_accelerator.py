@@ -89,6 +89,16 @@ def test_costs_do_not_grow_with_the_columns(task, name, thresholds, strict):
     assert costs[1] <= costs[0]
 
 
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_a_call_leaves_earlier_samples_on_the_host(case, strict):
+    metric, batch, costs = case.build(compute_on_cpu=True), case.draw(40, device=strict), []
+    for _ in range(4):
+        with counting() as counts:
+            metric(*batch)
+        costs.append(counts)
+    assert costs[3] == costs[1]
+
+
 def test_costs_do_not_grow_with_the_groups(strict):
     costs, batch = [], draw(5000, device=strict)
     for count in (2, 1000):

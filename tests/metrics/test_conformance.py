@@ -7,8 +7,9 @@ import pytest
 import torch
 from family import CASES, KINDS
 from matplotlib import pyplot
-from oracles import assert_same, draw_columns
+from oracles import assert_same, close, draw_columns, sklearn_columns
 from torchmetrics import MetricCollection
+from torchmetrics.wrappers import ClasswiseWrapper
 
 import roc_metric
 from roc_metric._kernel import columns
@@ -101,6 +102,24 @@ def test_metrics_over_the_same_columns_share_one_state_and_one_sort(task, device
         collection.update(*batch)
     assert len(collection.compute()) == 4
     assert len(collection.compute_groups) == len(sorts) == 1
+
+
+@pytest.mark.parametrize("names", [None, ["x", "y", "z"]])
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+def test_classwise_wrappers_in_a_collection_name_each_columns_latest_value(task, names):
+    kinds = {"auroc": roc_metric.AUROC, "average_precision": roc_metric.AveragePrecision}
+    options = {"num_classes": 3, "num_labels": 3, "average": None}
+    collection = MetricCollection(
+        {key: ClasswiseWrapper(cls(task, **options), names, key) for key, cls in kinds.items()}
+    )
+    scores, labels = draw_columns(task, 90, 3)
+    for stop in (30, 60, 90):
+        collection.update(scores[stop - 30 : stop], labels[stop - 30 : stop])
+        results = collection.compute()
+        for key in kinds:
+            values = torch.stack([results[f"{key}{name}"] for name in names or range(3)])
+            ranked = scores.double().softmax(1) if task == "multiclass" else scores
+            close(values, sklearn_columns(key, ranked[:stop], labels[:stop])["none"])
 
 
 def test_metrics_name_their_scalars():

@@ -99,6 +99,8 @@ def test_a_refused_call_leaves_added_states_as_they_were():
     assert_same(metric.compute(), before)
 
 
-def test_an_added_state_cannot_take_the_name_of_one_of_ours():
+def test_a_subclass_cannot_take_the_name_of_one_of_our_states():
+    with pytest.raises(ValueError, match="another name"):
+        BinaryAUROC().labels = ["well", "ill"]
     with pytest.raises(ValueError, match="another name"):
         BinaryAUROC().add_state("groups", [], "cat")
