@@ -19,6 +19,7 @@ from .._state.checkpoint import fingerprint
 from .._state.kinds import BinState, SampleState
 from .._state.state import State
 from .._stats.reading import Reader, as_rows
+from .._stats.undefined import check_weight_total
 from . import shard, transport
 from .ranks import Ranks
 
@@ -50,7 +51,7 @@ class Pool:
         return flags.message(self.flags) if self.flags & flags.FAULTS else None
 
     def size(self) -> float:
-        return self.state.size()
+        return self.state.present_size()
 
     def refuse_one_hot(self) -> None:
         if flags.all_one_hot(self.flags):
@@ -106,8 +107,9 @@ class Pool:
 
     def _ignored_class(self) -> int | None:
         index, options = self.options.ignore_index, self.options
-        is_class = options.task == "multiclass" and index in range(options.columns)
-        return int(index) if is_class else None  # type: ignore[arg-type]
+        if options.task == "multiclass" and isinstance(index, int) and 0 <= index < options.columns:
+            return index
+        return None
 
     def counted_columns(self) -> np.ndarray:
         """A mask that leaves out the class that is `ignore_index`."""
@@ -141,7 +143,10 @@ class Pool:
 
     def _columns(self, sizes: np.ndarray | None = None) -> Columns:
         softmax, samples = self._softmax(), self._samples()
-        columns = Columns(samples if sizes is None else balanced(samples, sizes), softmax)
+        if sizes is not None:
+            check_weight_total(sizes.max())
+            samples = balanced(samples, sizes)
+        columns = Columns(samples, softmax)
         columns.device = self.device
         return columns
 
@@ -208,7 +213,7 @@ class RankPool(Pool):
                 state.grouped,
                 state.origins,
                 fingerprint(own) if counts_matter and own else None,
-                state.size() if flags.all_one_hot(found) else 0,
+                state.present_size() if flags.all_one_hot(found) else 0,
             )
 
         self._headers = headers = ranks.share(header)

@@ -1,5 +1,6 @@
 """The two kinds of state: every sample, or the counts at fixed thresholds."""
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from .._backend import arrays
 from .._backend.arrays import Array
 from .._inputs import facts, flags
-from .._inputs.samples import Dtypes, Samples, alike, as_one, nothing
+from .._inputs.samples import ABSENT, Dtypes, Samples, alike, as_one, nothing
 from .._kernel import bins
 from .._kernel.bins import Bins
 from .._kernel.columns import Columns
@@ -41,6 +42,11 @@ class SampleState(State):
         folded = [chunk for chunk in self.chunks if chunk.weights.dtype == torch.int64]
         repeats = sum(int(chunk.weights.sum()) - chunk.rows for chunk in folded)
         return repeats + sum(chunk.labels.numel() for chunk in self.chunks)
+
+    def present_size(self) -> float:
+        if self.read_flags() & flags.FOLDED_WEIGHTS:  # Only very many samples are ever folded.
+            return math.inf
+        return self.size() - int(sum((chunk.labels == ABSENT).sum() for chunk in self.chunks))
 
     def compacted(self) -> Self:
         return self._folded() if self.own_chunks else self

@@ -323,6 +323,10 @@ class State:
         """How many labels the state stands for, as far as it knows."""
         raise NotImplementedError
 
+    def present_size(self) -> float:
+        """The `size` of a binary state without its absent labels. This may wait for a device."""
+        return self.size()
+
     def compacted(self) -> Self:
         """The state in its leanest form, for sending."""
         return self

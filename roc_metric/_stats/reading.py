@@ -57,7 +57,8 @@ def as_rows(readings: Sequence[Reading]) -> np.ndarray:
         else:
             parts.append(np.array(reading, np.float64).reshape(3, -1))
     rows = np.concatenate(parts, 1)
-    check_weight_total(rows[1:].max(initial=0))
+    with np.errstate(over="ignore"):
+        check_weight_total(rows[1:].sum(0).max(initial=0))
     return rows
 
 

@@ -104,6 +104,17 @@ def test_an_empty_batch_of_weighted_maps_adds_nothing(task):
     assert not state_bytes(metric)
 
 
+def test_weights_whose_sum_overflows_are_refused(device):
+    if device.type == "mps":
+        pytest.skip("MPS has no float64")
+    scores, labels = torch.eye(2, device=device).repeat(2, 1), torch.tensor([0, 0, 1, 1])
+    weights = torch.full((4,), 6e307, dtype=torch.float64)  # Each class's own sum fits.
+    with pytest.raises(ValueError, match="overflows"):
+        call("multiclass", "average_precision", scores, labels, sample_weight=weights)
+    with pytest.raises(ValueError, match="overflows"):
+        multiclass_auroc(scores, labels, 2, multi_class="ovo", sample_weight=2 * weights)
+
+
 @some_are_undefined
 def test_twenty_thousand_columns():
     scores, labels = draw_columns("multiclass", 40, 20_000, "softmax")

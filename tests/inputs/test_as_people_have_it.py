@@ -84,6 +84,19 @@ def test_a_gap_among_strings_is_never_taken_for_a_name(form, gap):
     assert metric.compute() == 1
 
 
+def test_ignored_rows_do_not_make_a_few_one_hot_ones_many(device):
+    labels = torch.cat([torch.eye(2), torch.full((98, 2), -1)]).to(device)
+    assert binary_auroc(labels, labels, ignore_index=-1) == 1
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_one_hot_rows_are_refused_after_their_weights_were_summed():
+    metric, labels = BinaryAUROC(), torch.eye(2).repeat(200, 1)
+    metric.update(labels, labels, torch.ones(400))
+    with pytest.raises(ValueError, match="one-hot"):
+        metric.compute()
+
+
 def test_a_negated_view():
     negated = torch.complex(SCORES, -SCORES).conj().imag
     assert negated.is_neg()
