@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -29,14 +29,10 @@ class SampleState(State):
     """Every sample: as it came, or folded into counts where scores repeat."""
 
     chunk_type = Samples
+    chunk_names: ClassVar[tuple[str, ...]] = Samples._fields
     _keeps_samples = True
     _nbytes: int | None = None
     _tidy = 0  # how many chunks the last `join_small` left
-
-    @property
-    def chunk_names(self) -> tuple[str, ...]:
-        # A `ClasswiseWrapper` would take a state called "labels" for the names of its classes.
-        return "scores", "target" if self.options.columns else "labels", "weights", "groups"
 
     def size(self) -> float:
         folded = [chunk for chunk in self.chunks if chunk.weights.dtype == torch.int64]
@@ -106,15 +102,18 @@ class SampleState(State):
         return chunks[0].grouped if chunks else None
 
 
+class ColumnState(SampleState):
+    """Samples with columns. A `ClasswiseWrapper` would take "labels" for its classes' names."""
+
+    chunk_names = ("scores", "target", "weights", "groups")
+
+
 class BinState(State):
     """The counts at fixed thresholds, in a single chunk."""
 
     chunk_type = Bins
+    chunk_names = ("bin_thresholds", "tp", "fp")
     _keeps_samples = False
-
-    @property
-    def chunk_names(self) -> tuple[str, ...]:
-        return "bin_thresholds", "tp", "fp"
 
     def size(self) -> float:
         return sum(
@@ -172,4 +171,6 @@ class BinState(State):
 
 def empty_state(options: Options) -> State:
     """A metric by group keeps its samples even with thresholds: it may have millions of groups."""
-    return SampleState(options) if options.grid is None or options.by_group else BinState(options)
+    if options.grid is not None and not options.by_group:
+        return BinState(options)
+    return ColumnState(options) if options.columns else SampleState(options)

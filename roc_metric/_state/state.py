@@ -9,6 +9,7 @@ joined, and on an accelerator checked, in one go.
 """
 
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -50,6 +51,7 @@ class State:
     """Chunks of tensors, and the `flags` of their samples. A subclass says what a chunk is."""
 
     chunk_type: ClassVar[Any]
+    chunk_names: ClassVar[tuple[str, ...]]
     _keeps_samples: ClassVar[bool]
 
     device: torch.device | None = None  # None while the state is empty
@@ -273,21 +275,18 @@ class State:
             )
 
     @property
-    def chunk_names(self) -> tuple[str, ...]:
-        raise NotImplementedError
-
-    @property
     def names(self) -> tuple[str, ...]:
         return *self.chunk_names, "faults", "origins"
 
     def column(self, name: str) -> list[Tensor]:
         """One of the lists of tensors in which torchmetrics sees the state."""
         if name == "origins":
+            if not self._loaded:
+                return []
             parts = [(part.origin, len(part.chunks)) for part in self._loaded]
-            return [torch.tensor(parts, device=arrays.CPU)] if parts else []
+            return [torch.tensor(parts, device=arrays.CPU)]
         if name != "faults":
-            i = self.chunk_names.index(name)
-            return [chunk[i] for chunk in self.chunks]
+            return list(map(itemgetter(self.chunk_names.index(name)), self.chunks))
         if self.settled()._unread is not None:
             return [self._unread.long() | self.flags]  # type: ignore[union-attr]
         if self.flags in (0, flags.UNPAIRED):
