@@ -18,7 +18,7 @@ from .._kernel.table import ALONE, Peers, Table, Tables, table_for_areas, table_
 from .._state.checkpoint import fingerprint
 from .._state.kinds import BinState, SampleState
 from .._state.state import State
-from .._stats.reading import Reader, as_rows
+from .._stats.reading import Reader, Reading, as_rows
 from .._stats.undefined import check_weight_total
 from . import shard, transport
 from .ranks import Ranks
@@ -310,7 +310,7 @@ class RankPool(Pool):
             own = ranks.attempt(lambda: self._columns(sizes), None)
             curves = [partial(Columns.binary, own, slice(i, i + 1)) for i in range(count)]  # type: ignore[arg-type]
             table = shard.by_score(curves, dtypes, ranks, world)
-            reading = reader.of_table(table)
+            reading = ranks.defer_error(lambda: reader.of_table(table), Reading(0, 0, 0))
 
             def read() -> np.ndarray:
                 return as_rows([] if table.peers.rank else [reading])

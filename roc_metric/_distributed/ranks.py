@@ -78,12 +78,15 @@ class Ranks:
 
     def attempt(self, work: Callable[[], T], fallback: T) -> T:
         """What `work` returns. If it raises, this gives `fallback`, and the next `share` raises."""
-        if self._failure is None:
-            try:
-                return work()
-            except Exception as error:
-                self._failure = error
-        return fallback
+        return fallback if self.failed else self.defer_error(work, fallback)
+
+    def defer_error(self, work: Callable[[], T], fallback: T) -> T:
+        """The same, but `work` runs even after a failure, as it must if it makes collectives."""
+        try:
+            return work()
+        except Exception as error:
+            self._failure = error
+            return fallback
 
     @property
     def failed(self) -> bool:

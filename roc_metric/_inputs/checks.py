@@ -174,15 +174,10 @@ def _usual_labels(rows: Rows, weights: Tensor, options: Options) -> np.ndarray |
 def read_usual(batch: Batch, options: Options) -> tuple[np.ndarray, np.ndarray] | None:
     """A short way for a flat, binary host batch with no fault: its scores, and fresh labels."""
     preds, target, weights, groups, _ = batch
-    usual = weights is groups is None and preds.dtype in _FLOATS
-    if (
-        usual
-        and preds.is_cpu
-        and preds.ndim == 1
-        and _usual_scores(scores := preds.numpy(), options)
-    ):
-        labels = _plain_labels(to_array(target), options)
-        return None if labels is None else (scores, labels)
+    if weights is groups is None and preds.is_cpu and preds.ndim == 1 and preds.dtype in _FLOATS:
+        scores, labels = preds.numpy(), _plain_labels(to_array(target), options)
+        if labels is not None and _usual_scores(scores, options):
+            return scores, labels
     return None
 
 

@@ -136,9 +136,8 @@ class State:
         A bad value raises at once, on any device.
         """
         options = self.options
-        if 0 < batch.preds.numel() <= arrays.HOST_BLOCK and (
-            usual := checks.read_usual(batch, options)
-        ):
+        one_block = 0 < batch.preds.numel() <= arrays.HOST_BLOCK
+        if one_block and (usual := checks.read_usual(batch, options)):
             state = self._with(device=arrays.CPU, flags=flags.UNPAIRED, grouped=False)
             return state._borrow(Samples.of(batch.preds.contiguous(), torch.from_numpy(usual[1])))
         samples, some_absent = checks.read(checks.flatten(batch, options), options)

@@ -139,7 +139,7 @@ def of_table(table: Table, max_fpr: float | None = None) -> Reading:
 
     by_peer = peers.share(read_own_blocks)
     positives, negatives, twice_area = combine(by_peer)
-    check_weight_total(math.inf if positives + negatives >= 2**1024 else 0)
+    check_weight_total(positives + negatives)
     twice_pairs = or_one(2 * positives * negatives)
     if max_fpr is None:
         return Reading(float(twice_area / twice_pairs), positives, negatives)

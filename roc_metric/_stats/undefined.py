@@ -58,5 +58,5 @@ def check_columns(
 
 
 def check_weight_total(total: Any) -> None:
-    if not total < float("inf"):
+    if not total <= sys.float_info.max:
         raise ValueError("The sum of sample_weight overflows float64. Scale the weights down.")

@@ -31,6 +31,9 @@ from .._stats.undefined import Undefined, warn
 from .._watcher import EVERYWHERE, Watcher, on_new_metric
 from ._added import AddedStates
 
+# torchmetrics sets these at every reset, or at every update of a collection.
+_PLAIN_ATTRIBUTES = {"_computed", "_update_count", "_forward_cache", "_cache", "_is_synced"}
+
 
 class _Column(list[Tensor]):
     """A list state that carries the `State` it came from.
@@ -157,7 +160,7 @@ class StateMetric(Metric):
             return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("_computed", "_update_count"):  # A collection sets these at every update.
+        if name in _PLAIN_ATTRIBUTES:
             self.__dict__[name] = value
         elif name not in self.__dict__.get("_names", ()):
             super().__setattr__(name, value)
@@ -274,11 +277,8 @@ class StateMetric(Metric):
         would change were every sample there twice.
         """
         with self._lock:
-            state, ranks, of_batch = (
-                self._current(),
-                ranks or self._ranks(),
-                self._batch is not None,
-            )
+            state, of_batch = self._current(), self._batch is not None
+            ranks = ranks or self._ranks()
             if of_batch and self._options.task == "multiclass":  # Earlier batches show logits too.
                 state = state.with_flags_of(self.held())
             pool: Pool

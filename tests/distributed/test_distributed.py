@@ -256,6 +256,11 @@ def _faults(rank, world):
     with pytest.raises(ValueError, match="Pass groups on all"):
         metric.compute()
 
+    metric = roc_metric.MultilabelAUROC(2)  # Only the second label's ranks see its overflow.
+    metric.update([[0.1 * rank] * 2], [[rank % 2] * 2], [[1, 1e308]])
+    with pytest.raises(ValueError, match="Scale the weights down"):
+        metric.compute()
+
     # Wherever one rank fails, no other is left waiting.
     steps = (shard, "sort_samples"), (shard, "_cut"), (transport, "_serialize"), (shard, "table_of")
     for module, name in steps:
