@@ -116,8 +116,8 @@ def _loader(data: Batches) -> torch.utils.data.DataLoader:
 
 
 def _trainer(bench: Bench, callbacks: list[L.Callback], **options: Any) -> L.Trainer:
-    for name in ("pytorch", "pytorch.utilities.rank_zero", "fabric"):
-        logging.getLogger(f"lightning.{name}").setLevel(logging.ERROR)
+    for name in ("lightning", "lightning.pytorch", "lightning.fabric", "pytorch_lightning"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="lightning")
     return L.Trainer(
         accelerator=bench.device.type,

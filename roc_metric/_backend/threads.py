@@ -36,7 +36,7 @@ def shared_block_size(rows: int, device: torch.device) -> int:
     cache-sized block. So they get larger blocks, and equally many each.
     """
     threads = thread_count(rows, device)
-    if threads == 1:
+    if threads == 1 and not (rows and getattr(_team, "member", False)):
         return arrays.block_size(device)
     turns = math.ceil(rows / (threads * SHARED_BLOCKS * arrays.HOST_BLOCK))
     return math.ceil(rows / (threads * turns))

@@ -10,7 +10,7 @@ import torch
 
 from .._backend import arrays
 from .._inputs import flags
-from .._inputs.samples import Dtypes, Samples, as_one
+from .._inputs.samples import Dtypes, Samples
 from .._kernel import bins, groups
 from .._kernel.bins import Bins
 from .._kernel.columns import Columns, balanced, class_sizes
@@ -142,11 +142,11 @@ class Pool:
         return flags.takes_softmax(self.flags, self.options.softmax)
 
     def _columns(self, sizes: np.ndarray | None = None) -> Columns:
-        softmax, samples = self._softmax(), self._samples()
+        softmax, chunks = self._softmax(), self.state.chunks or [self._samples()]
         if sizes is not None:
             check_weight_total(sizes.max())
-            samples = balanced(samples, sizes)
-        columns = Columns(samples, softmax)
+            chunks = [balanced(chunk, sizes) for chunk in chunks]
+        columns = Columns(chunks, softmax)
         columns.device = self.device
         return columns
 
@@ -302,8 +302,7 @@ class RankPool(Pool):
             def read() -> np.ndarray:
                 if not arrived:
                     return np.zeros((3, shard.own_columns(count, ranks.rank, world)))
-                columns = Columns(as_one(arrived))
-                arrived.clear()
+                columns = Columns(arrived)
                 return reader.of_tables(columns.tables())
 
         else:  # Each column gets a team of ranks.

@@ -49,7 +49,7 @@ def bin_samples(samples: Samples, grid: Grid) -> Bins:
 
 
 def bin_columns(columns: Columns, grid: Grid) -> Bins:
-    thresholds = grid.values(columns.dtypes.scores, columns.samples.scores.device)  # type: ignore[arg-type]
+    thresholds = grid.values(columns.dtypes.scores, columns.home)  # type: ignore[arg-type]
     every = slice(0, columns.count)
 
     def histogram(rows: slice) -> Array:

@@ -1,16 +1,18 @@
 """Multiclass and multilabel samples, as a binary problem for each column."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, contiguous, least, namespace, nonzero, to_array
+from .._backend.arrays import Array, least, namespace, nonzero, to_array
 from .._backend.threads import map_threads, thread_count
-from .._inputs.samples import ABSENT, NO_CLASS, Dtypes, Samples
+from .._inputs.samples import ABSENT, NO_CLASS, Dtypes, Samples, alike, as_one
 from . import runs, sort
 from .counts import Block
 from .keys import absent_key
@@ -18,60 +20,66 @@ from .pack import Piece, pack
 from .segments import Segments
 from .softmax import Normalizers, probabilities
 from .sort import Run
+from .stack import CACHE_LINE, Stack
 from .table import Table, Tables, table_of_runs, then
-
-CACHE_LINE = 16  # columns; fewer at a time would read each line of the scores more than once
 
 
 class Columns:
     """Reads samples in *tiles* of some columns by some rows, with the columns in dimension 0."""
 
-    def __init__(self, samples: Samples, softmax: bool = False) -> None:
-        self.device = samples.scores.device
-        self.samples = samples = samples.to(arrays.counting_device(self.device))
-        self.rows, self.count = samples.scores.shape
-        self.dtypes = Dtypes.of([samples])
-        self._classes = to_array(samples.labels) if samples.labels.ndim == 1 else None
+    def __init__(self, chunks: Sequence[Samples], softmax: bool = False) -> None:
+        self.device = chunks[0].scores.device  # where results belong
+        self.home = arrays.counting_device(self.device)
+        if len(chunks) > 1 and not (chunks[0].scores.is_cpu and len(alike(chunks)) == 1):
+            chunks = [as_one([chunk.to(self.home) for chunk in chunks])]
+        chunks = [chunk.to(self.home) for chunk in chunks]
+        self.dtypes = Dtypes.of(chunks)
+        scores, labels, weights, _ = zip(*chunks, strict=True)
+        # A multiclass sample has one label and one weight, so those are small enough to join.
+        self._multiclass = labels[0].ndim == 1
+        hold: Any = _joined if self._multiclass else Stack
+        self._labels: Any = hold(labels)
+        self._weights: Any = hold(weights) if chunks[0].weighted else None
         self._absent = None
-        classes = self._classes
-        if classes is not None and self.rows and (not samples.labels.is_cpu or least(classes) < 0):
-            self._absent = (classes == NO_CLASS).view(namespace(classes).uint8) * ABSENT
-        self._normalizers = None
+        on_host = arrays.on_host(self.home)
+        if self._multiclass and len(self._labels) and (not on_host or least(self._labels) < 0):
+            self._absent = (self._labels == NO_CLASS).view(namespace(self._labels).uint8) * ABSENT
+            if softmax and on_host:
+                # An absent row may hold NaN, which would mislead the host's shortcuts for the rest.
+                scores = tuple(
+                    c.scores.masked_fill(c.labels[:, None] == NO_CLASS, 0) for c in chunks
+                )
+        self._scores = Stack(scores)
+        self.rows, self.count = self._scores.rows, self._scores.width
+        self._normalizers = Normalizers.of(self._scores) if softmax else None
         self.transform = probabilities if softmax else None  # from scores to thresholds
         if softmax:
-            if self._absent is not None and samples.scores.is_cpu:
-                # An absent row may hold NaN, which would mislead the host's shortcuts for the rest.
-                scores = samples.scores.masked_fill(samples.labels[:, None] == NO_CLASS, 0)
-                self.samples = samples._replace(scores=scores)
-            self._normalizers = Normalizers.of(self.samples.scores)
             self.dtypes = self.dtypes._replace(scores=torch.float64)
 
     def tile(self, columns: slice, rows: slice) -> tuple[Array, Array]:
         """The scores to rank by, and the binary labels."""
-        scores = _transposed(self.samples.scores[rows, columns])
+        scores = self._scores.transposed(rows, columns)
         if self._normalizers is not None:
             scores = self._normalizers.log_softmax(scores, rows)
-        if self._classes is None:
-            return scores, _transposed(self.samples.labels[rows, columns])
+        if not self._multiclass:
+            return scores, self._labels.transposed(rows, columns)
         xp = namespace(scores)
         own = xp.arange(columns.start, columns.stop, dtype=xp.int32, device=scores.device)
-        labels = (self._classes[rows] == own[:, None]).view(xp.uint8)
+        labels = (self._labels[rows] == own[:, None]).view(xp.uint8)
         return scores, labels if self._absent is None else labels + self._absent[rows]
 
     def weights(self, columns: slice, rows: slice = slice(None)) -> Array | None:
-        if not self.samples.weighted:
+        if self._weights is None:
             return None
-        if self._classes is None:
-            return _transposed(self.samples.weights[rows, columns])
-        weights = to_array(self.samples.weights[rows])
-        return namespace(weights).broadcast_to(
-            weights, (columns.stop - columns.start, len(weights))
-        )
+        if not self._multiclass:
+            return self._weights.transposed(rows, columns)
+        weights = self._weights[rows]
+        shape = columns.stop - columns.start, len(weights)
+        return namespace(weights).broadcast_to(weights, shape)
 
     def row_blocks(self, columns: slice) -> list[slice]:
         """Slices of the rows that make a block with these columns."""
-        size = arrays.block_size(self.samples.scores.device)
-        step = max(size // (columns.stop - columns.start), 1)
+        step = max(arrays.block_size(self.home) // (columns.stop - columns.start), 1)
         return [slice(start, start + step) for start in range(0, self.rows, step)]
 
     def binary(self, columns: slice) -> list[Samples]:
@@ -92,7 +100,7 @@ class Columns:
         return Samples.of(*(t if t is None else _tensor(t).T for t in tile))  # type: ignore[arg-type]
 
     def tables(self) -> Tables:
-        device = self.samples.scores.device
+        device = self.home
         sort.check_size(self.rows, device)
         threads = thread_count(self.rows * self.count, device)
         width = arrays.block_size(device) // max(self.rows, 1)
@@ -106,7 +114,7 @@ class Columns:
         )
 
     def _sort(self, band: slice) -> list[Block | Table]:
-        count, device = band.stop - band.start, self.samples.scores.device
+        count, device = band.stop - band.start, self.home
         if not self.rows:
             return [Table([], self.dtypes, self.device)] * count
         pieces = [Piece(rows, partial(self.tile, band, rows)) for rows in self.row_blocks(band)]
@@ -137,10 +145,8 @@ def _even_slices(count: int, longest: int, threads: int = 1) -> list[slice]:
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
-def _transposed(tensor: Tensor) -> Array:
-    array = to_array(tensor)
-    # Taking whole cache lines first pays only where a row's part is long enough to copy quickly.
-    return contiguous((contiguous(array) if array.shape[1] >= CACHE_LINE // 2 else array).T)
+def _joined(chunks: Sequence[Tensor]) -> Array:
+    return to_array(chunks[0] if len(chunks) == 1 else arrays.join(chunks))
 
 
 def _tensor(array: Array) -> Tensor:

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, cast, greatest, namespace, to_array
+from .._backend.arrays import Array, cast, greatest, least, namespace, to_array
 from .._backend.threads import map_threads, thread_count
+from .stack import Stack
 
 _KNEE = 300  # Log-odds above this are squeezed, so that `rest` never underflows.
 
@@ -32,21 +33,21 @@ class Normalizers(NamedTuple):
     tame: bool  # whether it is known that no `top` is huge
 
     @classmethod
-    def of(cls, logits: Tensor) -> "Normalizers":
-        (rows, columns), device = logits.shape, logits.device
+    def of(cls, logits: Stack) -> "Normalizers":
+        rows, columns, device = logits.rows, logits.width, logits.device
+        on_host = arrays.on_host(device)
         dtype = torch.promote_types(logits.dtype, torch.float32)
         top, rest = (to_array(arrays.empty(rows, d, device)) for d in (dtype, torch.float64))
         step = max(arrays.block_size(device) // columns, 1)
 
         def fill(start: int) -> None:
             block = slice(start, start + step)
-            own = to_array(logits[block]).T
             # NumPy reduces a short, contiguous dimension slowly.
-            own = arrays.contiguous(own) if columns < 256 and logits.is_cpu else own
+            own = logits.transposed(block) if columns < 256 and on_host else logits.read(block).T
             top[block], rest[block] = _normalizers(_finite(own))
 
         map_threads(fill, range(0, rows, step), thread_count(rows * columns, device))
-        return cls(top, rest, logits.is_cpu and bool((abs(top) < 1e38).all()))
+        return cls(top, rest, on_host and (not rows or -1e38 < least(top) <= greatest(top) < 1e38))
 
     def log_softmax(self, logits: Array, rows: slice) -> Array:
         """For some classes' logits at `rows`, with the classes in dimension 0."""

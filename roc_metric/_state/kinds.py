@@ -10,7 +10,7 @@ from torch import Tensor
 from .._backend import arrays
 from .._backend.arrays import Array
 from .._inputs import facts, flags
-from .._inputs.samples import ABSENT, Dtypes, Samples, alike, as_one, nothing
+from .._inputs.samples import ABSENT, Dtypes, Samples, as_one, nothing
 from .._kernel import bins
 from .._kernel.bins import Bins
 from .._kernel.columns import Columns
@@ -48,7 +48,7 @@ class SampleState(State):
         return self._folded() if self.own_chunks else self
 
     def as_one(self, device: torch.device) -> Samples:
-        """All samples in one chunk, which the state then keeps in place of its own, if it can."""
+        """All samples in one chunk, which has no rows if there are none."""
         chunks, options = self.chunks, self.options
         if not chunks:
             shape = (0, options.columns) if options.columns else (0,)
@@ -59,10 +59,7 @@ class SampleState(State):
                 device=device,
             )
             return Samples.of(nothing(device).view(shape), labels)
-        whole = as_one(chunks)
-        if len(chunks) > 1 and not self._loaded and len(alike(chunks)) == 1:
-            self.__dict__.update(_chunks=[whole], _tidy=0)
-        return whole
+        return as_one(chunks)
 
     def _folded(self) -> Self:
         folded = compact.fold_repeats(self._chunks)
@@ -135,21 +132,21 @@ class BinState(State):
         if not samples.rows:
             return self
         if not _softmax_is_open(options):
-            return self._extend([bins.bin_columns(Columns(samples, bool(options.softmax)), grid)])
+            return self._extend([bins.bin_columns(Columns([samples], bool(options.softmax)), grid)])
 
         # Counts cannot be ranked anew, so these rows decide for themselves. The flags show later
         # whether all samples together would have decided alike.
         found = facts.of_class_scores(samples)
         as_given = found == 0
         if isinstance(as_given, Tensor):
-            plain, squashed = (bins.bin_columns(Columns(samples, s), grid) for s in (False, True))
+            plain, squashed = (bins.bin_columns(Columns([samples], s), grid) for s in (False, True))
             choice = as_given.to(plain.tp.device)
             tp, fp = (
                 torch.where(choice, a, b) for a, b in zip(plain[1:], squashed[1:], strict=True)
             )
             chunk = Bins(plain.thresholds, tp, fp)
         else:
-            chunk = bins.bin_columns(Columns(samples, not as_given), grid)
+            chunk = bins.bin_columns(Columns([samples], not as_given), grid)
         some_count: Array = (chunk.tp[:, -1] > 0).any()
         some_count = some_count.to(found.device) if isinstance(found, Tensor) else bool(some_count)
         return self._note(found + (as_given & some_count) * flags.BINNED_AS_GIVEN)._extend([chunk])

@@ -34,6 +34,7 @@ from roc_metric import (
     multiclass_roc,
     multilabel_auroc,
 )
+from roc_metric._backend import arrays
 
 TASKS = ["multiclass", "multilabel"]
 NAMES = ["auroc", "average_precision"]
@@ -351,6 +352,25 @@ def test_bad_input_is_named_and_loses_nothing(task, scores, labels, message, dev
 def test_bad_options_are_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         roc_metric.AUROC(**{"task": "multiclass", "num_classes": 3} | options)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("columns", [3, 9, 300])
+@pytest.mark.parametrize("task", TASKS)
+def test_chunks_of_any_size_give_the_result_of_one(task, columns, dtype, monkeypatch):
+    monkeypatch.setattr(arrays, "HOST_BLOCK", 50 * columns)
+    data = *draw_columns(task, 330, columns, dtype=dtype), draw_weights(330) + 1
+    sizes = {"num_classes": columns, "num_labels": columns, "average": None}
+    for used in (data[:2], data):
+        metric = roc_metric.AUROC(task, **sizes)
+        for batch in zip(*(t.split([1, 49, 50, 7, 123, 100]) for t in used), strict=True):
+            metric.update(*batch)
+            assert metric.scores
+        weights = data[2] if used is data else None
+        assert_same(
+            metric.compute(), roc_metric.auroc(*data[:2], task, **sizes, sample_weight=weights)
+        )
 
 
 def test_the_state_takes_4_bytes_a_score_and_4_a_row():
