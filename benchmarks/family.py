@@ -136,7 +136,7 @@ def precision(bench: Bench) -> None:
         }
         if batch[0].is_cpu:
             contenders[BARE_SORT] = partial(np.sort, batch[0].numpy())
-        bench.race(f"{size:,}", contenders)
+        bench.race(f"{size:,} scores", contenders)
     timed = bench.time({OURS: contenders[OURS], "area": partial(roc_metric.binary_auroc, *batch)})
     ratio = timed[OURS][0] / timed["area"][0]
     print(f"\nThe last takes {ratio:.2f}x the time of our AUROC (at most 1.33x).")
