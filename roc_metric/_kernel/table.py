@@ -59,6 +59,11 @@ class Table(NamedTuple):
     grid: Tensor | None = None  # a binned table's thresholds; its last point is the totals
     peers: Peers = ALONE
     lean: bool = False  # whether it holds no more than 4 bytes a sample
+    recut: Callable[[int], Sequence[Callable[[], Block]]] | None = None  # if blocks are oversized
+
+    def cache_sized(self) -> "Table":
+        """For a reader that makes many arrays as long as a block, which large blocks slow down."""
+        return self if self.recut is None else self._replace(blocks=self.recut(arrays.HOST_BLOCK))
 
     def map(self, read: Callable[[Block], R]) -> list[R]:
         """What `read` gives for each block here. A block's own counts start at 0."""
@@ -112,8 +117,12 @@ def table_of_runs(
 
     if len(ordered) == 1 and 0 < len(ordered[0].keys) <= size:
         return Table([lambda: block(ordered)], dtypes, device, 1, None, ALONE, lean)
-    blocks = [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
-    return Table(blocks, dtypes, device, threads, lean=lean)
+
+    def cut(size: int) -> list[Callable[[], Block]]:
+        return [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
+
+    recut = cut if size > arrays.block_size(counting) else None
+    return Table(cut(size), dtypes, device, threads, lean=lean, recut=recut)
 
 
 def table_of(

@@ -59,7 +59,7 @@ def of_table(table: Table, axes: Axes) -> Points:
         number = float if table.dtypes.weights.is_floating_point else int
         sizes = Reading(*(number(field[0]) for field in binned.totals))
         return Points(binned.first[0], binned.second[0], binned.thresholds, [], sizes)
-    score_dtype = table.dtypes.scores or torch.float32
+    table, score_dtype = table.cache_sized(), table.dtypes.scores or torch.float32
     if len(table.blocks) > 1:
         first, second, scores, totals = _of_blocks(table, axes)
     else:
