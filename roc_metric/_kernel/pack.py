@@ -33,11 +33,11 @@ def pack(
     """The keys of all pieces in one array. `roomy` keys leave their highest bits free."""
     arrays.keep_blocks_mapped()
     if len(pieces) == 1:
-        packed = pack_block(*pieces[0].read(), () if roomy else NARROW)
+        packed = _pack_block(*pieces[0].read(), () if roomy else NARROW)
         return packed or _pack_ranks(pieces)
     codecs = [] if roomy else list(NARROW)
     # The first piece chooses a codec. If a later one does not fit it, start over with the rest.
-    while first := pack_block(*pieces[0].read(), codecs):
+    while first := _pack_block(*pieces[0].read(), codecs):
         if packed := _pack_rest(first, pieces, shape, device):
             return packed
         codecs.remove(first.codec)
@@ -54,7 +54,7 @@ def _pack_rest(
 
     def place(piece: Piece) -> bool:
         nonlocal all_fit
-        packed = pack_block(*piece.read(), codecs, keys[..., piece.rows]) if all_fit else None
+        packed = _pack_block(*piece.read(), codecs, keys[..., piece.rows]) if all_fit else None
         if packed is None:
             all_fit = False
         return packed is not None and packed.some_absent
@@ -63,8 +63,8 @@ def _pack_rest(
     return Packed(keys, first.codec, first.some_absent or any(absent)) if all_fit else None
 
 
-def pack_block(
-    scores: Array, labels: Array, codecs: Sequence[Codec] = NARROW, out: Array | None = None
+def _pack_block(
+    scores: Array, labels: Array, codecs: Sequence[Codec], out: Array | None = None
 ) -> Packed | None:
     """Keys by the first of `codecs` that fits, or else `WIDE` ones, if `out` has room for them."""
     bits = bits_of(scores)
@@ -77,11 +77,7 @@ def pack_block(
     else:
         if some_absent := greatest(labels) == ABSENT:
             bits = bits * (labels != ABSENT)
-        codec = WIDE
-        for narrow in codecs:
-            if narrow.fits(bits):
-                codec = narrow
-                break
+        codec = next((narrow for narrow in codecs if narrow.fits(bits)), WIDE)
     if codec is WIDE and (bits.itemsize == 8 or (out is not None and out.itemsize == 4)):
         return None
     return Packed(_label(codec.encode(bits), labels, some_absent, out), codec, some_absent)

@@ -116,7 +116,7 @@ def table_of_runs(
         return Block(run, Whole(len(run.keys)), decode)
 
     if len(ordered) == 1 and 0 < len(ordered[0].keys) <= size:
-        return Table([lambda: block(ordered)], dtypes, device, 1, None, ALONE, lean)
+        return Table([lambda: block(ordered)], dtypes, device, lean=lean)
 
     def cut(size: int) -> list[Callable[[], Block]]:
         return [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]

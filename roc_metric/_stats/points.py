@@ -134,9 +134,12 @@ def _above(scores: Array, dtype: torch.dtype) -> Array:
 
 
 def of_tables(tables: Tables, axes: Axes) -> list[Points]:
-    if tables.grid is not None:
-        return tables.map(lambda b: _of_bins(b, tables.grid, tables.device, axes), NotImplemented)  # type: ignore[arg-type]
-    return tables.map(lambda b: _of_segments(b, tables, axes), lambda t: of_table(t, axes))
+    def of_block(block: Block) -> Points:
+        if tables.grid is None:
+            return _of_segments(block, tables, axes)
+        return _of_bins(block, tables.grid, tables.device, axes)
+
+    return tables.map(of_block, lambda table: of_table(table, axes))
 
 
 def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:

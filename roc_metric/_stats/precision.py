@@ -35,9 +35,7 @@ def _steps(counts: Counts) -> _Steps:
             check_weight_total(positives + negatives)
         return _Steps(points.dot(added, precision(tp[1:], fp[1:])), 0, positives, negatives)
     # Where nothing is predicted positive, nothing is added either.
-    predicted = tp[1:] + fp[1:]
-    predicted += predicted == 0
-    limbs = sums.limbs(arrays.divide(tp[1:], predicted))
+    limbs = sums.limbs(arrays.divide(tp[1:], or_one(tp[1:] + fp[1:])))
     high, low = (points.dot(added, limb, positives << sums.LIMB_BITS) for limb in limbs)
     return _Steps(high, low, positives, negatives)
 
