@@ -1,0 +1,127 @@
+"""Write version_2/. Run it with the package as of commit bc10510, and never with a later one.
+
+From the repository's root: PYTHONPATH=tests python tests/golden/make_version_2.py
+"""
+
+import pickle
+from pathlib import Path
+
+import strict_device
+import torch
+import torch.distributed.checkpoint as dcp
+from processes import run_ranks
+from torchmetrics import MetricCollection
+from torchmetrics.wrappers import Running
+
+import roc_metric as rm
+from roc_metric._state import kinds
+
+FOLDER = Path(__file__).parent / "version_2"
+
+
+def draw():
+    generator = torch.Generator().manual_seed(2)
+    labels = (torch.rand(60, generator=generator) < 0.4).long()
+    classes = torch.randperm(60, generator=generator) % 3
+    return {
+        "scores": (torch.randn(60, generator=generator) + labels).sigmoid().round(decimals=2),
+        "labels": labels,
+        "weights": torch.rand(60, generator=generator) + 0.1,
+        "groups": torch.arange(60) // 10,
+        "logits": torch.randn(60, 3, generator=generator) + torch.eye(3)[classes],
+        "classes": classes,
+        "tags": (torch.rand(60, 3, generator=generator) < 0.4).long(),
+    }
+
+
+def filled(metric, *columns, **named):
+    for rows in (slice(0, 25), slice(25, None)):
+        metric.update(*(c[rows] for c in columns), **{k: c[rows] for k, c in named.items()})
+    metric.persistent(True)
+    return metric
+
+
+def on_two_ranks(rank, world):
+    samples = draw()
+    data = samples["scores"], samples["labels"]
+    own = [column[rank::world] for column in data]
+    sharded, copied = filled(rm.BinaryAUROC(), *own), filled(rm.BinaryAUROC(), *data)
+    binned = filled(rm.BinaryAUROC(thresholds=11), *own)
+    states = {"own": sharded.state_dict(), "binned": binned.state_dict()}
+    for name, metric in (("synced", sharded), ("replicated", copied)):
+        with metric.sync_context():
+            states[name] = metric.state_dict()
+    torch.save(states, FOLDER / f"rank_{rank}.pt")
+    writer = dcp.FileSystemWriter(FOLDER / "distributed", per_thread_copy_ahead=0)
+    with sharded.sync_context():
+        dcp.save({"auroc": sharded}, storage_writer=writer)
+    if rank == 0:  # It records where it was written.
+        metadata = dcp.FileSystemReader(FOLDER / "distributed").read_metadata()
+        metadata.storage_meta.checkpoint_id = "distributed"
+        (FOLDER / "distributed/.metadata").write_bytes(pickle.dumps(metadata))
+
+
+def main():
+    samples = draw()
+    scores, labels, weights, groups, logits, classes, tags = samples.values()
+    data, names = (scores, labels), [f"site {group}" for group in groups]
+    metrics = {
+        "raw": filled(rm.BinaryAUROC(), *data),
+        "weighted": filled(rm.BinaryAUROC(), *data, weights),
+        "binned": filled(rm.BinaryAUROC(thresholds=11), *data),
+        "listed": filled(rm.BinaryAUROC(thresholds=[0.3, 0.6], ignore_index=-1), *data, weights),
+        "clustered": filled(rm.BinaryAUROC(), *data, groups=groups),
+        "maps": filled(rm.BinaryAUROC(), scores.view(6, 10), labels.view(6, 10)),
+        "faulty": filled(rm.BinaryAUROC(), *data),
+        "resumed": rm.BinaryAUROC(),
+        "logits": filled(rm.MulticlassAUROC(3), logits, classes),
+        "probabilities": filled(rm.MulticlassAUROC(3), logits.softmax(1), classes),
+        "binned classes": filled(rm.MulticlassAUROC(3, thresholds=11), logits.softmax(1), classes),
+        "multilabel": filled(rm.MultilabelAUROC(3), logits, tags),
+        "grouped": filled(rm.GroupedAUROC(), *data, groups),
+        "named groups": filled(rm.GroupedAUROC(), *data, names),
+    }
+    # Only an accelerator keeps a fault for later.
+    metrics["faulty"].update(torch.tensor([0.5, 0.5]).to(strict_device.DEVICE), [0, 7])
+    metrics["faulty"].to("cpu")
+    metrics["resumed"].load_state_dict(
+        filled(rm.BinaryAUROC(), *(c[:20] for c in data)).state_dict()
+    )
+    filled(metrics["resumed"], *(column[20:] for column in data))
+    kinds.MIN_FOLD_BYTES = 1024
+    metrics["folded"] = filled(rm.BinaryAUROC(), scores.repeat(50), labels.repeat(50))
+    metrics["folded weights"] = filled(rm.BinaryAUROC(), *(c.repeat(50) for c in (*data, weights)))
+
+    curve, pr = rm.binary_roc(*data), rm.binary_precision_recall_curve(*data)
+    resampled = rm.bootstrap(*data, n_resamples=100)
+    results = [
+        *(curve, curve.youden(), pr, pr.max_f1(), rm.confusion_counts(*data)),
+        *(rm.auroc_interval(*data), rm.compare_auroc(scores, weights, labels)),
+        *(
+            rm.multilabel_roc(logits, tags, 3),
+            rm.multilabel_precision_recall_curve(logits, tags, 3),
+        ),
+        *(rm.grouped_auroc(*data, groups, "none"), resampled.auc(), resampled.at_threshold(0.5)),
+    ]
+    module = torch.nn.ModuleDict(metrics)
+    module["roc"] = filled(rm.BinaryROC(pos_label=1, on_undefined="raise"), *data)
+    module["roc"].compute()
+    module["partial"] = filled(rm.BinaryAUROC(max_fpr=0.3), *data)
+    module["empty"] = rm.BinaryROC()
+    module["both"] = filled(MetricCollection([rm.BinaryROC(), rm.BinaryAUROC()]), *data)
+    module["running"] = filled(Running(rm.BinaryAUROC(), window=2), *data)
+    module["precision"] = filled(rm.BinaryAveragePrecision(), *data)
+    module["macro curve"] = filled(rm.MulticlassROC(3, average="macro"), logits, classes)
+    module["macro curve"].compute()
+
+    FOLDER.mkdir(exist_ok=True)
+    torch.save(samples, FOLDER / "samples.pt")
+    torch.save({name: m.state_dict() for name, m in metrics.items()}, FOLDER / "states.pt")
+    torch.save({type(result).__name__: result for result in results}, FOLDER / "results.pt")
+    (FOLDER / "module.pickle").write_bytes(pickle.dumps(module))
+    (FOLDER / "bootstrap.pickle").write_bytes(pickle.dumps(resampled))
+    run_ranks(on_two_ranks, 2)
+
+
+if __name__ == "__main__":
+    main()
