@@ -25,7 +25,7 @@ ARGUMENTS = {
     "sample_weight": "Finite weights >= 0, shaped like `target` or one for each leading row.",
     "pos_label": "The positive label, a number or a string. Every other label is then negative.",
     "softmax": "True ranks by the softmax of each row, and False takes the columns as they are. "
-    "With None, rows that all sum to 1 are taken as they are, and logits get the softmax.",
+    "With None, they get the softmax if a row that is no probability vector leaves [0, 1].",
     "multi_class": '"ovr" compares each class with the rest. "ovo" is Hand and Till\'s mean over '
     'all pairs of classes, for average="macro" only.',
     "on_undefined": 'Where a class has no samples: "raise", or "nan" to warn and give NaN.',
@@ -37,8 +37,8 @@ AVERAGE = (
     'positives. "micro" pools all columns. "none" or None gives each column\'s value.'
 )
 CURVE_AVERAGE = (
-    'None gives each column\'s curve. "micro" pools all columns, and "macro" takes the mean of '
-    "their rates at each threshold."
+    'None gives each column\'s curve. "micro" pools all columns, and "macro" is what `macro()` '
+    "gives for their curves."
 )
 GROUP_AVERAGE = (
     '"macro" is the mean over the groups that have both classes, and "weighted" weighs them by '

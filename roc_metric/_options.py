@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -23,8 +23,9 @@ GroupAverage: TypeAlias = Literal["macro", "weighted", "none"] | None
 MultiClass: TypeAlias = Literal["ovr", "ovo"]
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 
-MAX_COLUMNS = 2**24
+MAX_COLUMNS = 2**22
 MAX_THRESHOLDS = 2**24  # A finer even grid has no distinct float32 values.
+MAX_BINS = 2**28  # columns times thresholds, whose counts take 4 GiB
 
 
 def _plain(value: Any) -> Any:
@@ -142,13 +143,14 @@ class Grid:
             _check_grid_size(size)
             values = torch.linspace(0, 1, size, dtype=torch.float32, device=CPU)
         else:
+            if isinstance(thresholds, Sized):  # A range has its length long before its values.
+                _check_grid_size(len(thresholds))
             values = as_tensor("thresholds", thresholds).cpu()
             if values.ndim != 1 or not len(values) or values.isnan().any():
                 raise ValueError(
                     "thresholds must be an int of at least 2, or a flat, non-empty list of scores "
                     f"without NaN, but got {thresholds!r}."
                 )
-            _check_grid_size(len(values))
         self._values = values.double().sort(descending=True).values + 0.0
         self._by_dtype: dict[Any, Tensor] = {}
 
@@ -156,6 +158,16 @@ class Grid:
     def needs_probabilities(self) -> bool:
         """Whether the grid is meant for [0, 1]. One or two cuts there may well be logits."""
         return self.even or (len(self) > 2 and bool(self._values[0] <= 1 and self._values[-1] >= 0))
+
+    def refuse_logits(self) -> None:
+        """Raise if the thresholds are in the units of logits, which a softmax has replaced."""
+        values = self._values.numpy()
+        if len(outside := values[np.isfinite(values) & (abs(values - 0.5) > 0.51)]):
+            raise ValueError(
+                "preds are logits, so thresholds are compared with their softmax, but thresholds "
+                f"holds {outside[0]:g}. Give thresholds in [0, 1], or pass softmax=False to "
+                "compare them with the logits as they are."
+            )
 
     def values(self, dtype: torch.dtype, device: torch.device = CPU) -> Tensor:
         """The thresholds in the scores' dtype, rounded up so that `>=` picks the same scores."""
@@ -236,10 +248,21 @@ class Options:
         if softmax is not None and not isinstance(softmax, bool):
             raise TypeError(f"softmax must be True, False or None, but got {softmax!r}.")
         self.task, self.softmax = "multiclass", softmax
-        self.columns = _check_columns("num_classes", num_classes, least=2)
+        self._set_columns("num_classes", num_classes, least=2)
 
     def for_labels(self, num_labels: int) -> None:
-        self.task, self.columns = "multilabel", _check_columns("num_labels", num_labels, least=1)
+        self.task = "multilabel"
+        self._set_columns("num_labels", num_labels, least=1)
+
+    def _set_columns(self, name: str, columns: int, least: int) -> None:
+        self.columns = columns = check_integer(name, columns, least)
+        if columns > MAX_COLUMNS:
+            raise ValueError(f"{name} can be at most {MAX_COLUMNS}, but got {columns}.")
+        if self.grid is not None and columns * len(self.grid) > MAX_BINS:
+            raise ValueError(
+                f"{name} times the number of thresholds can be at most {MAX_BINS}, but got "
+                f"{columns} times {len(self.grid)}. Use fewer thresholds, or None for exact curves."
+            )
 
     def for_groups(self) -> None:
         self.by_group = True
@@ -255,10 +278,3 @@ class Options:
         if self.task == "multilabel":
             return f"num_labels={self.columns}, {text}"
         return f"by group, {text}" if self.by_group else text
-
-
-def _check_columns(name: str, columns: int, least: int) -> int:
-    columns = check_integer(name, columns, least)
-    if columns > MAX_COLUMNS:
-        raise ValueError(f"{name} can be at most {MAX_COLUMNS}, but got {columns}.")
-    return columns

@@ -1,11 +1,15 @@
 """How the loop that feeds a metric takes part in its updates."""
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from ._inputs.batch import Batch
+    from ._state.edges import Place
     from .metrics._base import StateMetric
+
+# The parts of an update, each with the ends of the passes that it lies at.
+Located: TypeAlias = "list[tuple[Batch, list[Place]]]"
 
 
 class Watcher:
@@ -22,12 +26,20 @@ class Watcher:
     def before_reset(self, metric: "StateMetric") -> None:
         """Called while the metric still holds its samples."""
 
-    def trim(self, metric: "StateMetric", batch: "Batch") -> "Batch":
-        """The rows of `batch` that count. Called once for each update."""
-        return batch
+    def locate(self, metric: "StateMetric", batch: "Batch") -> "Located | None":
+        """Where an update lies in this watcher's passes. The first one to answer is heeded."""
+        return None
+
+    def name_of(self, metric: "StateMetric") -> str | None:
+        """What the user calls the metric."""
+        return None
+
+    def defer(self, warning: str) -> bool:
+        """Whether this watcher will give the warning about a NaN batch value, if it matters."""
+        return False
 
 
-# These watch every metric, ahead of its own watchers. A running Trainer needs that, since its
+# These watch every metric, after its own watchers. A running Trainer needs that, since its
 # metrics may be made at any moment and kept anywhere.
 EVERYWHERE: list[Watcher] = []
 

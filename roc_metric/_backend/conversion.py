@@ -1,5 +1,6 @@
 """From whatever container the user has to a plain tensor of real numbers, or an array of text."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -74,14 +75,20 @@ def as_array(name: str, values: Any) -> np.ndarray | Tensor:
         array = np.asarray(values)
         if array.dtype.kind == "U" and isinstance(values, list | tuple):
             array = np.array(values, object)  # A NaN among the strings has become "nan".
-        elif array.dtype.kind == "O" and not is_text(array):  # pandas keeps bools and ints so.
-            array = np.array(array.tolist())
+        elif array.dtype.kind == "O" and array.ndim and not is_text(array):  # as from pandas
+            items = [math.nan if _is_missing(item) else item for item in array.flat]
+            array = np.array(items).reshape(*array.shape, *np.shape(items[0] if items else 0))
     except (ValueError, RuntimeError) as error:
         raise ValueError(
             f"{name} must be a tensor, an array or a list of equally shaped items, but could not "
             f"be read as one ({error}). Concatenate the items first."
         ) from error
     return array
+
+
+def _is_missing(item: Any) -> bool:
+    """Whether it is None or pandas' NA."""
+    return item is None or type(item).__name__ == "NAType"
 
 
 def is_text(array: np.ndarray | Tensor) -> bool:

@@ -15,12 +15,11 @@ from .._kernel import bins, groups
 from .._kernel.bins import Bins
 from .._kernel.columns import Columns, balanced, class_sizes
 from .._kernel.table import ALONE, Peers, Table, Tables, table_for_areas, table_of
-from .._state.checkpoint import fingerprint
 from .._state.kinds import BinState, SampleState
-from .._state.state import State
+from .._state.state import State, new_origin
 from .._stats.reading import Reader, Reading, as_rows
 from .._stats.undefined import check_weight_total
-from . import shard, transport
+from . import copies, repeats, shard, transport
 from .ranks import Ranks
 
 T = TypeVar("T")
@@ -30,13 +29,28 @@ class Pool:
     """One state's samples. Results ask a pool for tables, and never ask where the samples are."""
 
     peers: Peers = ALONE
-    of_batch = False  # A batch's value must not fail for what only all samples can decide.
+    doubt: str | None = None  # why a loader's repeats are still among the samples, and the remedy
 
-    def __init__(self, state: State, device: torch.device, keep_sorted: bool = False) -> None:
+    def __init__(
+        self, state: State, device: torch.device, keep_sorted: bool = False, of_batch: bool = False
+    ) -> None:
+        """A batch's value includes its repeats, and does not fail for what all samples decide."""
+        self.of_batch = of_batch
+        if state.edges and not of_batch:
+            state = self._without_repeats(state, [repeats.heads_of(state.edges)], ALONE)
         self.state, self.options = state, state.options
         self.device = device  # where results belong
         # An empty state stays the same object when its metric moves to another device.
         self._keep_sorted = keep_sorted and state.device is not None
+
+    def _without_repeats(
+        self, state: State, heads: list[list[repeats.Head]], peers: Peers
+    ) -> State:
+        """If any rank is in doubt, every row counts on all of them."""
+        found = peers.share(lambda: repeats.find_repeats(state.edges, heads))
+        self.doubt = next((one for one in found if isinstance(one, str)), None)
+        cuts = found[peers.rank]
+        return state if self.doubt or isinstance(cuts, str) else state.without_repeats(cuts)
 
     @property
     def flags(self) -> int:
@@ -122,9 +136,16 @@ class Pool:
         return columns.binary(slice(0, ignored)) + columns.binary(slice(ignored + 1, columns.count))
 
     def _bins(self, state: BinState) -> Bins:
-        if self.options.task == "multiclass":
-            self._softmax()  # This raises if the bins cannot be trusted.
-        return state.total(self.device)
+        thresholds, tp, fp = total = state.total(self.device)
+        if self.options.task != "multiclass":
+            return total
+        if not self.of_batch:
+            flags.refuse_mixed_bins(self.flags)
+        count, softmax = self.options.columns, self._softmax()
+        if softmax and self.options.grid is not None:
+            self.options.grid.refuse_logits()
+        rows = slice(-count, None) if softmax else slice(count)
+        return Bins(thresholds, tp[rows], fp[rows])
 
     def _pooled_bins(self, state: BinState) -> Bins:
         thresholds, tp, fp = total = self._bins(state)
@@ -135,11 +156,8 @@ class Pool:
         return Bins(thresholds, *(t[counted].cpu().cumsum(0)[-1].to(t.device) for t in (tp, fp)))
 
     def _softmax(self) -> bool:
-        if self.options.task != "multiclass":
-            return False
-        if self.of_batch and self.options.softmax is None:
-            return bool(self.flags & flags.NOT_PROBABILITIES)
-        return flags.takes_softmax(self.flags, self.options.softmax)
+        chosen = self.options.softmax
+        return bool(self.flags & flags.LOGITS) if chosen is None else chosen
 
     def _columns(self, sizes: np.ndarray | None = None) -> Columns:
         softmax, chunks = self._softmax(), self.state.chunks or [self._samples()]
@@ -192,18 +210,22 @@ class _Header(NamedTuple):
     dtypes: tuple[Any, ...]
     grouped: bool | None
     origins: list[int]
-    fingerprint: int | None
+    token: int  # tells this rank and this call from all others
+    sums: copies.Sums  # of the samples that came from no checkpoint
+    heads: list[repeats.Head]
+    has_tails: bool
     size: float
 
 
 class RankPool(Pool):
     """The samples of all ranks. Making one is a collective, and so is each method."""
 
-    def __init__(self, state: State, ranks: Ranks, request: str, counts_matter: bool) -> None:
-        """All ranks must make the same `request`. `counts_matter` looks for replicated samples."""
+    def __init__(self, state: State, ranks: Ranks, request: str, of_batch: bool) -> None:
+        """All ranks must make the same `request`."""
+        token, fresh = new_origin(), state.without_origins(state.stored)
 
         def header() -> _Header:
-            found, own = state.read_flags(), state.own_chunks
+            found = state.read_flags()
             dtypes = Dtypes.of(state.chunks) if isinstance(state, SampleState) else Dtypes()
             return _Header(
                 request,
@@ -212,7 +234,10 @@ class RankPool(Pool):
                 tuple(dtypes),
                 state.grouped,
                 state.origins,
-                fingerprint(own) if counts_matter and own else None,
+                token,
+                copies.sums_of(fresh),
+                repeats.heads_of(state.edges),
+                any(edge.place.is_tail for edge in state.edges),
                 state.present_size() if flags.all_one_hot(found) else 0,
             )
 
@@ -229,14 +254,18 @@ class RankPool(Pool):
                 "Some ranks' samples have groups and others' none. Pass groups on all."
             )
         ranks.prefer({other.device_type for other in headers if other.device_type})
-        elsewhere = {origin for other in headers[: ranks.rank] for origin in other.origins}
-        super().__init__(state.without_origins(elsewhere), ranks.device)
-        self.ranks, self.world = ranks, len(headers)
+        # Without a process group, only this shows which of the gathered ranks is this one.
+        ranks.rank = [other.token for other in headers].index(token)
+        self.ranks, self.world, self.origin = ranks, len(headers), headers[0].token
+        heads = [other.heads for other in headers]
+        self._copies = copies.find_copies(fresh, [other.sums for other in headers], heads, ranks)
+        own = state.only_stored() if ranks.rank in self._copies else state
+        own = own.without_origins({o for other in headers[: ranks.rank] for o in other.origins})
+        if any(other.has_tails for other in headers) and not of_batch:
+            own = self._without_repeats(own, heads, ranks)
+        super().__init__(own.without_edges(), ranks.device, of_batch=of_batch)
         self._dtypes = reduce(Dtypes.promote, (Dtypes(*other.dtypes) for other in headers))
         self._flags = reduce(or_, (other.flags for other in headers))
-        prints = {other.fingerprint for other in headers}
-        if self.world > 1 and len(prints) == 1 and None not in prints:
-            self._flags |= flags.REPLICATED
         self._shards = ranks.can_exchange and isinstance(state, SampleState)
 
     @property
@@ -254,7 +283,7 @@ class RankPool(Pool):
         return None
 
     def size(self) -> float:
-        return sum(header.size for header in self._headers)
+        return sum(h.size for rank, h in enumerate(self._headers) if rank not in self._copies)
 
     def gathered(self, compact: bool = True) -> Pool:
         state, ranks = self.state, self.ranks
@@ -263,9 +292,8 @@ class RankPool(Pool):
             state = ranks.attempt(state.compacted, state)
         home = state._home(self.device)
         chunks = transport.gather(state.chunks, state.chunk_type, ranks, home)
-        pool = Pool(state.of_chunks(chunks, self.flags & ~flags.FAULTS, self.device), self.device)
-        pool.of_batch = self.of_batch
-        return pool
+        state = state.of_chunks(chunks, self.flags & ~flags.FAULTS, self.device)
+        return Pool(state, self.device, of_batch=self.of_batch)
 
     def _score_dtypes(self) -> Dtypes:
         return self._dtypes._replace(scores=torch.float64) if self._softmax() else self._dtypes

@@ -30,8 +30,9 @@ def _backends(group: Any) -> dict[str, str]:
     return dict(pair.split(":") for pair in dist.get_backend_config(group).split(","))
 
 
-def own_rank() -> int:
-    return dist.get_rank() if dist.is_available() and dist.is_initialized() else 0
+def rank_and_world(group: Any = None) -> tuple[int, int]:
+    running = dist.is_available() and dist.is_initialized()
+    return (dist.get_rank(group), dist.get_world_size(group)) if running else (0, 1)
 
 
 class Ranks:

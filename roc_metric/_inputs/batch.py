@@ -28,7 +28,7 @@ class Batch(NamedTuple):
         """The size of the leading dimension."""
         return len(self.target) if self.target.ndim else 1
 
-    def take(self, rows: slice | list[int]) -> "Batch":
+    def take(self, rows: slice) -> "Batch":
         """These rows of the leading dimension."""
         tensors = (t if t is None else torch.atleast_1d(t)[rows] for t in self[:4])
         return Batch(*tensors, self.facts)  # type: ignore[arg-type, call-arg]
@@ -102,8 +102,7 @@ def _align_columns(scores: Tensor, labels: Tensor, options: Options) -> tuple[Te
         name = "num_classes" if classes else "num_labels"
         raise ValueError(
             f"{_shapes(scores, labels)} With {name}={columns}, preds must be (N, {columns}, ...): "
-            "a score for each column in dimension 1. For one score per sample, use BinaryAUROC or "
-            "another binary metric."
+            f"a score for each column in dimension 1. {_column_remedy(scores, labels, options)}"
         )
     shape = (scores.shape[0], *scores.shape[2:]) if classes else tuple(scores.shape)
     if _squeezed(labels) == [n for n in shape if n != 1]:
@@ -117,6 +116,18 @@ def _align_columns(scores: Tensor, labels: Tensor, options: Options) -> tuple[Te
     raise ValueError(f"{_shapes(scores, labels)} target must have shape {shape}. {remedy}")
 
 
+def _column_remedy(scores: Tensor, labels: Tensor, options: Options) -> str:
+    """For scores whose dimension 1 is not the columns."""
+    classes = options.task == "multiclass"
+    if scores.ndim > 2 and scores.shape[-1] == options.columns:
+        return "Pass preds.movedim(-1, 1)" + ("." if classes else " and target.movedim(-1, 1).")
+    if scores.shape == (options.columns,) and labels.numel() == (1 if classes else len(scores)):
+        return "For a single sample, pass preds[None] and target[None]."
+    if scores.ndim > 1 and scores.shape[1] > 1 and not (classes and scores.shape == labels.shape):
+        return f"Check {'num_classes' if classes else 'num_labels'} against the model's output."
+    return "For one score per sample, use BinaryAUROC or another binary metric."
+
+
 def _squeezed(tensor: Tensor) -> list[int]:
     return [n for n in tensor.shape if n != 1]
 
@@ -127,15 +138,18 @@ def _shapes(preds: Tensor, target: Tensor) -> str:
 
 def _binary_shape_message(preds: Tensor, target: Tensor) -> str:
     shapes = _shapes(preds, target)
-    if 2 in preds.shape[1:] and preds.numel() == 2 * target.numel():
+    last = preds.ndim > 2 and preds.shape[:-1] == target.shape
+    classes = preds.shape[-1 if last else 1] if preds.ndim > 1 else 0
+    if classes < 2 or preds.numel() != classes * target.numel():
+        return f"{shapes} Pass one score per label, in the same layout."
+    rows, moved = ("...", " with preds.movedim(-1, 1)") if last else (":", "")
+    if classes == 2:
         return (
             f"{shapes} For a two-class head, pass the positive class's score, such as the "
-            "positive column probs[:, 1], or logits[:, 1] - logits[:, 0]. Or use "
-            "MulticlassAUROC(num_classes=2)."
+            f"positive column probs[{rows}, 1], or logits[{rows}, 1] - logits[{rows}, 0]. Or use "
+            f"MulticlassAUROC(num_classes=2){moved}."
         )
-    if preds.ndim > 1 and preds.numel() == preds.shape[1] * target.numel():
-        return (
-            f"{shapes} For a score per class, use MulticlassAUROC(num_classes={preds.shape[1]}) or "
-            "another multiclass metric."
-        )
-    return f"{shapes} Pass one score per label, in the same layout."
+    return (
+        f"{shapes} For a score per class, use MulticlassAUROC(num_classes={classes}) or another "
+        f"multiclass metric{moved}."
+    )

@@ -18,7 +18,7 @@ from .._backend.arrays import Array, cast, greatest, is_float, least, namespace,
 from .._backend.sums import running_sum
 from .._backend.threads import map_threads, shared_block_size, thread_count
 from .._options import Label, Options
-from . import flags
+from . import flags, remedies
 from .batch import Batch
 from .samples import ABSENT, NO_CLASS, Samples, absent_label, nothing
 
@@ -39,6 +39,10 @@ class _Check(NamedTuple):
     fault: int
     values: Array
     wrong: Array  # a mask over `values`
+
+
+class _BadValueError(Exception):
+    """Holds a fault and its value, until the whole batch is at hand to choose the remedy."""
 
 
 def flatten(batch: Batch, options: Options) -> Rows:
@@ -67,6 +71,14 @@ def read(rows: Rows, options: Options) -> tuple[Samples, bool]:
 
     The samples may share the memory of `rows`, except for their labels.
     """
+    try:
+        return _read(rows, options)
+    except _BadValueError as error:
+        fault, value = error.args
+        raise ValueError(remedies.message(fault, value, *rows[:2], options)) from None
+
+
+def _read(rows: Rows, options: Options) -> tuple[Samples, bool]:
     scores, weights, groups = _converted(rows)
     count, device = scores.numel(), scores.device
     if count <= (size := shared_block_size(count, device)):
@@ -139,20 +151,8 @@ def _checked_labels(
         checks = []  # One wait has served them all.
     for fault, values, wrong in checks:
         if xp.count_nonzero(wrong):
-            message = flags.message(fault, values[wrong][0].item())
-            raise ValueError(message + _order_hint(rows, fault))
+            raise _BadValueError(fault, values[wrong][0].item())
     return labels, absent is not None and (xp is torch or bool(np.count_nonzero(absent)))
-
-
-def _order_hint(rows: Rows, fault: int) -> str:
-    if fault in (flags.LABEL, flags.FRACTIONAL_LABEL) and rows.target.is_floating_point():
-        preds, target = (to_array(column.cpu()) for column in rows[:2])
-        if _is_whole(preds.astype(np.float64)).all() and (np.floor(target) < target).any():
-            return (
-                " The arguments look swapped: scores come first and labels second, unlike in "
-                "scikit-learn."
-            )
-    return ""
 
 
 def _usual_labels(rows: Rows, weights: Tensor, options: Options) -> np.ndarray | None:

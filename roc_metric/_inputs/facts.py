@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, greatest, least, to_array
+from .._backend.arrays import Array, greatest, least, namespace, to_array
 from .._backend.threads import map_threads, thread_count
 from .._options import Options
 from . import flags
 from .samples import ABSENT, NO_CLASS, Samples
+
+SLACK = 0.01  # A row is a probability vector if its values and their sum miss by no more.
 
 
 def pair_axis(shape: torch.Size, options: Options) -> int | None:
@@ -41,35 +43,45 @@ def of_pairs(labels: Tensor, shape: torch.Size, axis: int) -> Array:
 
 
 def of_class_scores(samples: Samples) -> Array:
-    """Whether multiclass scores leave [0, 1], and whether each row sums to 1."""
-    # Scores that were widened to float64 still carry the rounding of a float32 softmax.
-    tolerance = 2 * torch.finfo(samples.scores.dtype).eps + 3e-5
+    """`LOGITS` if a class score lies outside [0, 1], in a row that is no probability vector."""
     if not samples.scores.is_cpu:
-        scores, present = samples.scores, samples.labels != NO_CLASS
-        lowest, highest = scores.aminmax(dim=1)
-        outside = (((lowest < 0) | (highest > 1)) & present).any()
-        sums = scores.sum(1, dtype=torch.float32)
-        uneven = (((sums - 1).abs() > tolerance) & present).any()
-        return _bits({flags.OUTSIDE_UNIT: outside, flags.NOT_PROBABILITIES: outside | uneven})
+        shown = _shows_logits(samples.scores, *samples.scores.aminmax(dim=1))
+        return (shown & (samples.labels != NO_CLASS)).any() * flags.LOGITS
 
-    found = 0
+    found = False
 
-    def look_at(piece: Samples) -> int:
+    def look_at(piece: Samples) -> None:
         nonlocal found
-        if found & flags.OUTSIDE_UNIT:  # Nothing is left to learn.
-            return found
-        if least(piece.labels.numpy()) == NO_CLASS and not (piece := piece.present()).rows:
-            return 0
+        if found or (
+            least(piece.labels.numpy()) == NO_CLASS and not (piece := piece.present()).rows
+        ):
+            return
         scores = to_array(piece.scores)
-        if least(scores) < 0 or greatest(scores) > 1:
-            found = flags.OUTSIDE_UNIT | flags.NOT_PROBABILITIES
-            return found
-        # On short rows, einsum is several times as fast as sum. On long ones it rounds more.
-        sums = np.einsum("ij->i", scores) if scores.shape[1] <= 256 else scores.sum(1)
-        return flags.NOT_PROBABILITIES * (max(greatest(sums) - 1, 1 - least(sums)) > tolerance)
+        excess = max(-least(scores), greatest(scores) - 1)
+        if excess > SLACK or (
+            excess > 0 and _shows_logits(scores, scores.min(1), scores.max(1)).any()
+        ):
+            found = True
 
     pieces = samples.pieces(max(arrays.HOST_BLOCK // samples.scores.shape[1], 1))
-    return max(map_threads(look_at, pieces, thread_count(samples.scores.numel(), arrays.CPU)))
+    map_threads(look_at, pieces, thread_count(samples.scores.numel(), arrays.CPU))
+    return found * flags.LOGITS
+
+
+def _shows_logits(scores: Array, lowest: Array, highest: Array) -> Array:
+    sums = scores.sum(1, dtype=namespace(scores).float32)
+    far_off = (lowest < -SLACK) | (highest > 1 + SLACK) | (abs(sums - 1) > SLACK)
+    return far_off & ((lowest < 0) | (highest > 1))
+
+
+def sum_to_one(samples: Samples) -> bool:
+    """Whether all rows on the host do, so closely that logits would hardly do it by chance."""
+    # Scores that were widened to float64 still carry the rounding of a float32 softmax.
+    tolerance = 2 * torch.finfo(samples.scores.dtype).eps + 3e-5
+    scores = to_array(samples.scores)
+    # On short rows, einsum is several times as fast as sum. On long ones it rounds more.
+    sums = np.einsum("ij->i", scores) if scores.shape[1] <= 256 else scores.sum(1)
+    return max(greatest(sums) - 1, 1 - least(sums)) <= tolerance
 
 
 def _bits(found: dict[int, Array]) -> Array:

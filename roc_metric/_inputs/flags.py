@@ -19,48 +19,56 @@ FIRST_OF_PAIR = 1 << 9  # A positive label is in the first of two columns.
 SECOND_OF_PAIR = 1 << 10
 MAPS = 1 << 11  # A batch had several values for each leading row.
 NAMED_GROUPS = 1 << 12  # Group ids were made from strings.
-OUTSIDE_UNIT = 1 << 13  # A multiclass score lies outside [0, 1].
-NOT_PROBABILITIES = 1 << 14  # A row of multiclass scores is not a probability vector.
-BINNED_AS_GIVEN = 1 << 15  # Rows of multiclass scores were binned without a softmax.
-REPLICATED = 1 << 16  # The samples were gathered from ranks that all held the same ones.
+LOGITS = 1 << 13  # A multiclass score has shown that they are logits.
+BINNED_AS_LOGITS = 1 << 14  # In format version 2 only: rows were binned just with a softmax.
+BINNED_AS_GIVEN = 1 << 15  # Rows of multiclass scores were binned just without a softmax.
+REPLICATED = 1 << 16  # In format version 2 only: each sample is there once for each rank.
 FOLDED_WEIGHTS = 1 << 17  # Samples of equal score and label were joined, and their weights summed.
 
 MIN_ONE_HOT_PAIRS = 32  # Fewer can be one-hot by chance.
 
+# Each fault's cause, and its usual remedy.
 _MESSAGES = {
     NAN_SCORE: (
-        "preds must not hold NaN, but got {}. Check the model's output for an overflow, or give "
-        "those samples the label ignore_index."
+        "preds must not hold NaN, but got {}.",
+        "Check the model's output for an overflow, or give those samples the label ignore_index.",
     ),
     ROUNDED_SCORE: (
-        "Integer preds are read as float64, but got {}, which that would round. Subtract an "
-        "offset, or convert them yourself if rounding is acceptable."
+        "Integer preds are read as float64, but got {}, which that would round.",
+        "Subtract an offset, or convert them yourself if rounding is acceptable.",
     ),
     OFF_GRID_SCORE: (
-        "thresholds is a grid on [0, 1], but preds holds {}. Pass probabilities, such as "
-        "logits.sigmoid(), list the thresholds in the scores' units, with one outside [0, 1], or "
-        "leave thresholds at None for the exact curve."
+        "thresholds is a grid on [0, 1], but preds holds {}.",
+        "Pass probabilities, such as logits.sigmoid(), list the thresholds in the scores' units, "
+        "with one outside [0, 1], or leave thresholds at None for the exact curve.",
     ),
     LABEL: (
-        "target must hold only the labels 0 and 1, but got {}. Set ignore_index to leave a label "
-        "out, or pos_label to name the positive class."
+        "target must hold only the labels 0 and 1, but got {}.",
+        "Set ignore_index to leave a label out, or pos_label to name the positive class.",
     ),
-    FRACTIONAL_LABEL: "target must hold whole numbers, but got {}. Turn soft labels into classes.",
-    WEIGHT: "sample_weight must be finite and >= 0, but got {}. Weight 0 leaves a sample out.",
+    FRACTIONAL_LABEL: (
+        "target must hold whole numbers, but got {}.",
+        "Turn soft labels into classes.",
+    ),
+    WEIGHT: (
+        "sample_weight must be finite and >= 0, but got {}.",
+        "Weight 0 leaves a sample out.",
+    ),
     CLASS: (
-        "target must hold classes from 0 to num_classes - 1, but got {}. Check num_classes, or set "
-        "ignore_index to leave a label out."
+        "target must hold classes from 0 to num_classes - 1, but got {}.",
+        "Check num_classes, or set ignore_index to leave a label out.",
     ),
     GROUP: (
-        "groups must hold whole numbers that their dtype tells apart, but got {}. Pass int64 ids, "
-        "or strings."
+        "groups must hold whole numbers that their dtype tells apart, but got {}.",
+        "Pass int64 ids, or strings.",
     ),
 }
 
 
-def message(flags: int, value: object = "an invalid value") -> str:
+def message(flags: int, value: object = "an invalid value", remedy: str | None = None) -> str:
     """The message of the first fault in `flags`."""
-    return next(text for fault, text in _MESSAGES.items() if flags & fault).format(value)
+    cause, usual = next(texts for fault, texts in _MESSAGES.items() if flags & fault)
+    return f"{cause.format(value)} {remedy or usual}"
 
 
 def all_one_hot(flags: int) -> bool:
@@ -83,27 +91,16 @@ def refuse_replicated(flags: int) -> None:
     """For results that depend on how many samples there are."""
     if flags & REPLICATED:
         raise ValueError(
-            "Every rank holds the same samples, as after gather_for_metrics or in Hugging Face's "
-            "compute_metrics, so each would be counted once for every rank. Build the metric with "
-            "sync_on_compute=False."
+            "This state was saved in sync from ranks that all held the same samples, so it has "
+            "each of them several times. Its areas and curves are right. For counts and "
+            "intervals, reset the metric and evaluate again."
         )
 
 
-def takes_softmax(flags: int, softmax: bool | None) -> bool:
-    """Whether multiclass scores with these facts are logits."""
-    if softmax is not None:
-        return softmax
-    if not flags & NOT_PROBABILITIES:
-        return False
-    if not flags & OUTSIDE_UNIT:
+def refuse_mixed_bins(flags: int) -> None:
+    """Raise if some batch was not binned in the way that all samples together call for."""
+    if flags & (BINNED_AS_GIVEN if flags & LOGITS else BINNED_AS_LOGITS):
         raise ValueError(
-            "preds lies in [0, 1], but not every row sums to 1, so it could be logits or scores of "
-            "another kind. Pass softmax=True for logits, or softmax=False to rank each column as "
-            "it is."
+            "Some batches were binned as probabilities, and others as logits. Pass softmax=True "
+            "if all are logits, or else give every batch as probabilities and pass softmax=False."
         )
-    if flags & BINNED_AS_GIVEN:
-        raise ValueError(
-            "Some batches were probabilities and have been binned as such, but others are logits. "
-            "Pass softmax=True if all are logits, or give every batch as probabilities."
-        )
-    return True

@@ -55,6 +55,9 @@ class Samples(NamedTuple):
     def slice(self, start: int, stop: int) -> "Samples":
         return Samples(*(column[start:stop] if column.numel() else column for column in self))
 
+    def copy(self) -> "Samples":
+        return Samples(*(column.clone() for column in self))
+
     def take(self, rows: Array) -> "Samples":
         return Samples(*(take_rows(c, rows) if c.numel() else c for c in self))
 

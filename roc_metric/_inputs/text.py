@@ -55,9 +55,8 @@ def _hash(name: str) -> int:
 
 
 def _all_missing(target: np.ndarray) -> bool:
-    """Whether a batch has only NaN, None or their like, and so does not look like text."""
-    kind = target.dtype.kind
-    return bool(np.isnan(target).all()) if kind == "f" else kind == "O"
+    """Whether a batch has only missing labels, and so does not look like text."""
+    return target.dtype.kind == "f" and bool(np.isnan(target).all())
 
 
 def _missing(names: np.ndarray) -> np.ndarray:

@@ -19,7 +19,10 @@ from .table import Table, Tables, table_of
 
 
 class Bins(NamedTuple):
-    """The samples at or above each threshold, from high to low, and then the totals."""
+    """The samples at or above each threshold, from high to low, and then the totals.
+
+    Class scores that may yet prove to be logits have two rows for each class: see `stacked`.
+    """
 
     thresholds: Tensor  # in the scores' dtype
     tp: Tensor  # with a row for each column, if the samples have columns
@@ -124,8 +127,21 @@ def add(chunks: Sequence[Bins], grid: Grid) -> Bins:
         if other.thresholds.dtype != thresholds.dtype:
             dtype = torch.promote_types(thresholds.dtype, other.thresholds.dtype)
             thresholds = grid.values(dtype, tp.device)
-        tp, fp = tp + other.tp, fp + other.fp
+        tp, fp = _add_rows(tp, other.tp), _add_rows(fp, other.fp)
     return Bins(thresholds, tp, fp)
+
+
+def stacked(as_given: Bins, of_softmax: Bins) -> Bins:
+    """The rows of both. Where bins with only one row for each class are added, both get it."""
+    return Bins(
+        as_given.thresholds, *map(torch.cat, zip(as_given[1:], of_softmax[1:], strict=True))
+    )
+
+
+def _add_rows(a: Tensor, b: Tensor) -> Tensor:
+    if a.shape == b.shape:
+        return a + b
+    return a.repeat(2, 1) + b if len(a) < len(b) else a + b.repeat(2, 1)
 
 
 def _block(bins: Bins) -> tuple[Block, Dtypes]:

@@ -1,30 +1,43 @@
 """The format of a persistent state. Every version that was ever released must stay readable."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._backend.arrays import CPU
-from .state import State
+from .state import State, new_origin
 
-FORMAT_VERSION = 2
-HEADER = ("format_version", "options", "saved_by")
+FORMAT_VERSION = 3
+HEADER = ("format_version", "options", "saved_by", "shards")
 _NEW_IN_VERSION_2 = ("saved_by", "groups", "origins")
+_OPTIONAL = ("shards", "pass_edges")
 _PROBED = 4096  # values of each column that a fingerprint looks at
 
 
-def save(state: State, rank: int) -> dict[str, Any]:
+def save(state: State, rank: int, world: int, synced: bool) -> dict[str, Any]:
     """The entries of a state dict. They share no memory with the state.
 
-    The columns are tuples, which torch.distributed.checkpoint stores whole. It would take a list
+    torch.distributed.checkpoint keeps one rank's value for each key, so what differs between the
+    ranks goes into a shard with a name of its own. It stores a tuple whole, but would take a list
     apart, and could then load only into a list of the same length.
     """
-    header = torch.tensor(FORMAT_VERSION, device=CPU), str(state.options), rank
-    columns = {name: tuple(map(_copy, state.column(name))) for name in state.names}
-    return dict(zip(HEADER, header, strict=True)) | columns
+    state = state.as_stored(new_origin())
+    columns = tuple(tuple(map(_copy, state.column(name))) for name in state.names)
+    sharded = world > 1 and not synced
+    saved = {
+        "format_version": torch.tensor(FORMAT_VERSION, device=CPU),
+        "options": str(state.options),
+        "saved_by": world * sharded,
+    }
+    for name, column in zip(state.names, columns, strict=True):
+        if name not in _OPTIONAL or (column and not sharded):
+            saved[name] = () if sharded else column
+    if world > 1:  # Also beside a synced state, since the ranks that load it will ask for this key.
+        saved["shards"] = {f"rank {rank} of {world}": columns if sharded else ()}
+    return saved
 
 
 def take_state(state_dict: dict[str, Any], prefix: str, empty: State) -> State | None:
@@ -39,15 +52,33 @@ def take_state(state_dict: dict[str, Any], prefix: str, empty: State) -> State |
             f"This roc_metric reads metric states up to format version {FORMAT_VERSION}, but the "
             f"checkpoint has version {version}. Upgrade roc_metric."
         )
-    needed = [key for key in keys if int(version) > 1 or key not in _NEW_IN_VERSION_2]
-    if saved.get("options") != str(empty.options) or not saved.keys() >= set(needed):
+    needed = set(keys).difference(_OPTIONAL, _NEW_IN_VERSION_2 * (int(version) == 1))
+    if saved.get("options") != str(empty.options) or not saved.keys() >= needed:
         raise ValueError(
             f"Expected the whole state of a metric with {empty.options}, but the checkpoint has "
             f"{sorted(saved)} from one with {saved.get('options')}. Build the metric with the "
             "options that it was saved with."
         )
-    state = empty.with_columns({n: list(map(_copy, saved.get(n, ()))) for n in empty.names})
-    return state.as_loaded(fingerprint(state.own_chunks, saved.get("saved_by", 0)))
+    if int(version) < 3:  # These saved no origin of their own, and `saved_by` was the rank.
+        state = _read(saved, empty)
+        return state.as_stored(_fingerprint(state.own_chunks, saved.get("saved_by", 0)))
+    if not (world := saved["saved_by"]):
+        return _read(saved, empty)
+    shards = [v for name, v in saved.get("shards", {}).items() if name.endswith(f" of {world}")]
+    if not shards:
+        raise ValueError(
+            f"{world} ranks each saved a shard of this metric, and none was read. Load it on "
+            f"{world} ranks, or join the shards with torch.distributed.checkpoint.format_utils."
+            "dcp_to_torch_save and load that file on any number."
+        )
+    state = empty
+    for shard in shards:
+        state = state.merge(_read(dict(zip(empty.names, shard, strict=True)), empty))
+    return state
+
+
+def _read(columns: Mapping[str, Sequence[Tensor]], empty: State) -> State:
+    return empty.with_columns({n: list(map(_copy, columns.get(n, ()))) for n in empty.names})
 
 
 def _copy(tensor: Tensor) -> Tensor:
@@ -56,7 +87,7 @@ def _copy(tensor: Tensor) -> Tensor:
         return tensor.detach().clone()
 
 
-def fingerprint(chunks: Sequence[Sequence[Tensor]], salt: int = 0) -> int:
+def _fingerprint(chunks: Sequence[Sequence[Tensor]], salt: int) -> int:
     """A number that is equal for the same chunks, and in practice for no others."""
     tensors = [column for chunk in chunks for column in chunk if column.numel()]
     digest = hashlib.blake2b(repr([salt, *((t.shape, t.dtype) for t in tensors)]).encode())

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import torch
-from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array
 from .._inputs import facts, flags
 from .._inputs.samples import ABSENT, Dtypes, Samples, as_one, nothing
 from .._kernel import bins
@@ -134,22 +132,16 @@ class BinState(State):
         if not _softmax_is_open(options):
             return self._extend([bins.bin_columns(Columns([samples], bool(options.softmax)), grid)])
 
-        # Counts cannot be ranked anew, so these rows decide for themselves. The flags show later
-        # whether all samples together would have decided alike.
-        found = facts.of_class_scores(samples)
-        as_given = found == 0
-        if isinstance(as_given, Tensor):
-            plain, squashed = (bins.bin_columns(Columns([samples], s), grid) for s in (False, True))
-            choice = as_given.to(plain.tp.device)
-            tp, fp = (
-                torch.where(choice, a, b) for a, b in zip(plain[1:], squashed[1:], strict=True)
-            )
-            chunk = Bins(plain.thresholds, tp, fp)
-        else:
-            chunk = bins.bin_columns(Columns([samples], not as_given), grid)
-        some_count: Array = (chunk.tp[:, -1] > 0).any()
-        some_count = some_count.to(found.device) if isinstance(found, Tensor) else bool(some_count)
-        return self._note(found + (as_given & some_count) * flags.BINNED_AS_GIVEN)._extend([chunk])
+        # Counts cannot be ranked anew. Rows that do not show what they are get binned both ways,
+        # and so do all on an accelerator, which cannot look without waiting.
+        found, ways = facts.of_class_scores(samples), [False, True]
+        if samples.scores.is_cpu:
+            if found:
+                ways = [True]
+            elif facts.sum_to_one(samples):
+                found, ways = flags.BINNED_AS_GIVEN, [False]
+        each = [bins.bin_columns(Columns([samples], softmax), grid) for softmax in ways]
+        return self._note(found)._extend([bins.stacked(*each) if each[1:] else each[0]])
 
     def _extend(self, chunks: Sequence[Bins]) -> Self:
         if not chunks:

@@ -8,6 +8,7 @@ Small batches are only copied at first. They are *pending* until many have come,
 joined, and on an accelerator checked, in one go.
 """
 
+import secrets
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
@@ -21,8 +22,9 @@ from .._backend.arrays import Array
 from .._inputs import checks, facts, flags
 from .._inputs.batch import Batch
 from .._inputs.checks import Rows
-from .._inputs.samples import Samples, alike, concatenate, nothing
+from .._inputs.samples import Samples, absent_label, alike, concatenate, nothing
 from .._options import Options
+from .edges import Edge, Place, from_tensors, join_edges, to_tensors
 
 MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is rounded just once.
 MAX_PENDING = 128  # batches
@@ -30,11 +32,19 @@ MAX_PENDING_SCORES = 1 << 20  # From here, a joined chunk gets huge pages, which
 SMALL_BATCH = 1 << 15  # A batch with more scores is never pending.
 
 
-class Loaded(NamedTuple):
-    """Chunks from a checkpoint. They stay apart, so that they count once if all ranks load them."""
+class Part(NamedTuple):
+    """Chunks that stay apart, since they may have to be left out.
 
-    origin: int  # equal wherever the same checkpoint was loaded
+    Those of a checkpoint count once if all ranks load them, and a tail may end in repeats.
+    """
+
+    origin: int
     chunks: Sequence[Any]
+
+
+def new_origin() -> int:
+    """A number that no other rank or moment gets, whatever seeds the program has set."""
+    return secrets.randbits(62) + 1
 
 
 class _Usual(NamedTuple):
@@ -57,10 +67,11 @@ class State:
     device: torch.device | None = None  # None while the state is empty
     flags = 0
     grouped: bool | None = None  # whether the samples have group ids
+    edges: tuple[Edge, ...] = ()
     shared = False  # whether several metrics hold this state, and so want to share its sort
     _unread: Tensor | None = None  # more flags, which are still on the accelerator
     _chunks: Sequence[Any] = ()
-    _loaded: tuple[Loaded, ...] = ()
+    _parts: tuple[Part, ...] = ()
     _pending: tuple[_Pending, ...] = ()
     _pending_scores = 0
     _kept: Any = None
@@ -121,6 +132,33 @@ class State:
             return state._absorb(_own(samples) if self._keeps_samples else samples)
 
         return state._with(flags=known, grouped=grouped)._put_off(item, scores)
+
+    def of_edge(self, batch: Batch, places: Sequence[Place]) -> Self:
+        """The state of one batch at either end of a pass, which remembers the order of its rows."""
+        state = self.add(batch, at_once=True)._with(device=batch.preds.device)
+        rows = checks.flatten(batch, self.options)
+        whole = next((c for c in state.chunks if self._keeps_samples), None)
+        if whole is None or whole.rows != len(rows.preds):
+            read = checks.read if rows.preds.is_cpu else checks.read_without_waiting
+            whole = _own(read(rows, self.options)[0])
+        for place in places:
+            kept = whole if place.is_tail else whole.slice(0, place.kept).copy()
+            state.edges += (Edge(place, kept),)
+            if place.origin:
+                state = state._set_apart(place.origin)
+        return state
+
+    def without_repeats(self, cuts: Mapping[int, int]) -> Self:
+        """Without this many rows at the end of each tail, by origin."""
+        state = self.without_origins({origin for origin, cut in cuts.items() if cut})
+        for place, samples in self.edges:
+            if cut := cuts.get(place.origin):
+                real = samples.slice(0, samples.rows - cut)
+                if real.labels.is_cpu and real.labels.ndim == 1:
+                    absent = (real.labels.numpy() == absent_label(real.labels)).any()
+                    real = real.present() if absent else real
+                state = state._absorb(real) if real.rows else state
+        return state
 
     def _put_off(self, batch: _Pending, scores: int) -> Self:
         """Make a batch pending in a new state, which nobody else has seen yet."""
@@ -194,28 +232,50 @@ class State:
     @property
     def chunks(self) -> Sequence[Any]:
         own = self.settled()._chunks
-        return [*(c for part in self._loaded for c in part.chunks), *own] if self._loaded else own
+        return [*(c for part in self._parts for c in part.chunks), *own] if self._parts else own
 
     @property
     def own_chunks(self) -> Sequence[Any]:
-        """Those that came from updates, and not from a checkpoint."""
+        """Those that are in no part."""
         return self.settled()._chunks
 
     @property
     def origins(self) -> list[int]:
-        return [part.origin for part in self._loaded]
+        return [part.origin for part in self._parts]
+
+    @property
+    def stored(self) -> set[int]:
+        """The origins of the parts that came from a checkpoint."""
+        return set(self.origins).difference(place.origin for place, _ in self.edges if place.live)
 
     def without_origins(self, origins: set[int]) -> Self:
         if origins.isdisjoint(self.origins):
             return self
-        return self._with(_loaded=tuple(p for p in self._loaded if p.origin not in origins))
+        return self._with(
+            _parts=tuple(part for part in self._parts if part.origin not in origins),
+            edges=tuple(
+                e for e in self.edges if not e.place.origin or e.place.origin not in origins
+            ),
+        )
 
-    def as_loaded(self, origin: int) -> Self:
-        """The same samples, with those that have no origin yet marked as from `origin`."""
+    def without_edges(self) -> Self:
+        return self._with(edges=()) if self.edges else self
+
+    def only_stored(self) -> Self:
+        state = self.without_origins(set(self.origins) - self.stored)._replace_chunks(())
+        state.edges = tuple(edge for edge in state.edges if not edge.place.live)
+        return state
+
+    def as_stored(self, origin: int) -> Self:
+        """The same samples as a checkpoint has them. Those in no part yet get this `origin`."""
+        edges = tuple(Edge(place._replace(live=False), rows) for place, rows in self.edges)
+        return self._set_apart(origin)._with(edges=edges)
+
+    def _set_apart(self, origin: int) -> Self:
         if not self.own_chunks:
             return self
         state = self._replace_chunks(())
-        state._loaded = (*self._loaded, Loaded(origin, self._chunks))
+        state._parts = (*self._parts, Part(origin, self._chunks))
         return state
 
     def read_flags(self) -> int:
@@ -241,21 +301,26 @@ class State:
 
         state = self._replace_chunks(move(self.own_chunks))
         state.device = device
-        state._loaded = tuple(Loaded(part.origin, move(part.chunks)) for part in self._loaded)
+        state._parts = tuple(Part(part.origin, move(part.chunks)) for part in self._parts)
+        state.edges = tuple(
+            Edge(place, Samples(*(arrays.move(t, device) for t in rows)))
+            for place, rows in self.edges
+        )
         state._unread = None if self._unread is None else self._unread.to(device)
         return state
 
     def merge(self, other: Self) -> Self:
-        """Both states' samples, on the device of `other`."""
+        """Both states' samples, on the device of `other`. What both have loaded counts once."""
         if other.device is None:
             return self
         if self.device is None:
             return other
         state = self.to(other.device).with_flags_of(other)
-        state.grouped, state._loaded = (
-            self._check_grouped(other.grouped),
-            state._loaded + other._loaded,
-        )
+        state.grouped = self._check_grouped(other.grouped)
+        if other._parts or other.edges:
+            other = other.without_origins(self.stored)
+            state._parts += other._parts
+            state.edges = join_edges(state.edges, other.edges)
         return state._extend(other.own_chunks)
 
     def of_chunks(self, chunks: Sequence[Any], known: int, device: torch.device) -> Self:
@@ -275,14 +340,16 @@ class State:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return *self.chunk_names, "faults", "origins"
+        return *self.chunk_names, "faults", "origins", "pass_edges"
 
     def column(self, name: str) -> list[Tensor]:
         """One of the lists of tensors in which torchmetrics sees the state."""
+        if name == "pass_edges":
+            return list(to_tensors(self.edges))
         if name == "origins":
-            if not self._loaded:
+            if not self._parts:
                 return []
-            parts = [(part.origin, len(part.chunks)) for part in self._loaded]
+            parts = [(part.origin, len(part.chunks)) for part in self._parts]
             return [torch.tensor(parts, device=arrays.CPU)]
         if name != "faults":
             return list(map(itemgetter(self.chunk_names.index(name)), self.chunks))
@@ -293,18 +360,19 @@ class State:
         return [torch.full((), self.flags, dtype=torch.int64, device=self.device)]
 
     def with_columns(self, columns: Mapping[str, Sequence[Tensor]]) -> Self:
-        """The state whose `column`s these are. Format version 1 had no groups and no origins."""
+        """The state whose `column`s these are. Earlier format versions lack some of them."""
         first, faults = columns[self.chunk_names[0]], columns["faults"]
         state = type(self)(self.options)
-        if not first and not faults:
+        state.edges = tuple(from_tensors(columns.get("pass_edges", ())))
+        if not (tensors := faults or first or [edge.samples.scores for edge in state.edges]):
             return state
-        state.device = (faults or first)[0].device
+        state.device = tensors[0].device
         unused = [nothing(state.device)] * len(first)
         lists = [columns.get(name) or unused for name in self.chunk_names]
         chunks = [self.chunk_type(*chunk) for chunk in zip(*lists, strict=True)]
         state.grouped = self._have_groups(chunks)
         for origin, count in columns["origins"][0].tolist() if columns.get("origins") else ():
-            state._loaded, chunks = (*state._loaded, Loaded(origin, chunks[:count])), chunks[count:]
+            state._parts, chunks = (*state._parts, Part(origin, chunks[:count])), chunks[count:]
         state._chunks = chunks
         if not faults:
             state.flags = flags.UNPAIRED

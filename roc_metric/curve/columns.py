@@ -1,14 +1,14 @@
 """The curves of a multiclass or multilabel metric, one for each column, and their mean."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .._backend.arrays import counting_device, move
-from .._options import check_integer
-from . import _thinning
+from .._options import check_choice, check_integer
+from . import _means, _thinning
 from .precision_recall import PRCurve
 from .roc import Kind, ROCCurve
 
@@ -60,10 +60,13 @@ class ROCCurves(NamedTuple):
         """
         return ROCCurve(*_column(self, i))
 
-    def macro(self) -> ROCCurve:
-        """The mean FPR and the mean TPR of the defined columns, at each threshold.
+    def macro(self, by: Literal["fpr", "threshold"] = "fpr") -> ROCCurve:
+        """The mean of the defined columns' curves.
 
-        Its area is not the macro AUROC, which is the mean of the columns' areas.
+        Args:
+            by: "fpr" gives the mean TPR at each FPR, so that the area is the macro AUROC. The
+                thresholds are then NaN. "threshold" gives the mean FPR and the mean TPR at each
+                threshold, which is what one threshold for all columns would reach.
 
         Returns:
             An `ROCCurve`.
@@ -71,16 +74,24 @@ class ROCCurves(NamedTuple):
         >>> from roc_metric import multilabel_roc
         >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
         >>> curves = multilabel_roc(preds, target, num_labels=2)
-        >>> curves.macro().at_threshold(3).tpr.item()
+        >>> curves.macro().auc().item()
+        0.875
+        >>> curves.macro(by="threshold").at_threshold(3).tpr.item()
         0.75
         """
+        check_choice("by", by, ("fpr", "threshold"))
+        if by == "fpr":
+            fpr, tpr = _means.at_each_fpr(self.fpr, self.tpr)
+            return ROCCurve(
+                fpr, tpr, torch.full_like(fpr, math.nan, dtype=self.thresholds[0].dtype)
+            )
         if isinstance(self.thresholds, Tensor):
             return ROCCurve(*_mean_rows(self), self.thresholds)
         fpr, tpr, thresholds = (torch.cat(list(field)) for field in self)
         # The first threshold of each column lies above its scores, and so the highest above all.
         top = thresholds.max().reshape(1)
         sizes = [len(column) for column in self.fpr]
-        fpr, tpr, thresholds = _mean_steps((fpr, tpr), (0, 0), thresholds, sizes)
+        fpr, tpr, thresholds = _means.of_steps((fpr, tpr), (0, 0), thresholds, sizes)
         return ROCCurve(fpr, tpr, torch.cat([top, thresholds]))
 
     def thin(self, max_points: int) -> "ROCCurves":
@@ -203,7 +214,7 @@ class PRCurves(NamedTuple):
         thresholds = torch.cat([part for column in self.thresholds for part in (column, gap)])
         precision, recall = (torch.cat(list(field)).flip(0) for field in self[:2])
         sizes = [len(column) for column in reversed(self.recall)]
-        means = _mean_steps((precision, recall), (1, 0), thresholds.flip(0), sizes)
+        means = _means.of_steps((precision, recall), (1, 0), thresholds.flip(0), sizes)
         return PRCurve(*(column.flip(0) for column in means))
 
     def thin(self, max_points: int) -> "PRCurves":
@@ -280,50 +291,4 @@ def _thin_each(curves: ROCCurves | PRCurves, max_points: int) -> list[list[Tenso
 
 
 def _mean_rows(curves: ROCCurves | PRCurves) -> tuple[Tensor, Tensor]:
-    """The mean of both rates over the defined columns of binned curves."""
-    first, second = _rows(curves[0]), _rows(curves[1])
-    undefined = (first[:, :1] + second[:, :1]).isnan()
-    device, count = first.device, (~undefined).sum()
-    means = []
-    for rates in (first, second):
-        unit, units = _as_integers(rates.masked_fill(undefined, 0), len(rates))
-        means.append(move(units.sum(0).double() / (count.to(units.device) * unit), device))
-    return means[0], means[1]
-
-
-def _as_integers(rates: Tensor, columns: int) -> tuple[int, Tensor]:
-    """A unit, and the rates as whole numbers of it, whose sum over the columns fits int64.
-
-    Integer sums are exact in any order, so a mean of rising rates rises, and ends at exactly 1.
-    """
-    unit = 1 << (62 - columns.bit_length())
-    return unit, (move(rates, counting_device(rates.device)).double() * unit).round_().long()
-
-
-def _mean_steps(
-    both_rates: tuple[Tensor, Tensor], origin: tuple[int, int], thresholds: Tensor, sizes: list[int]
-) -> list[Tensor]:
-    """Both mean rates at the origin and at each distinct threshold, then those thresholds.
-
-    The columns lie end to end, with these `sizes`. Each starts at `origin` and goes on from its
-    highest threshold down. One running sum adds up the steps that the columns take at their own
-    thresholds, so the work does not grow with the number of columns.
-    """
-    device, counting = thresholds.device, counting_device(thresholds.device)
-    ends = torch.tensor(sizes, device=counting).cumsum(0)
-    is_step = ~move(both_rates[0] + both_rates[1], counting).isnan()
-    columns = is_step[ends - 1].sum()
-    is_step[:1] = False
-    steps = is_step.index_fill_(0, ends[:-1], False).nonzero()[:, 0]
-    falling, order = move(thresholds, counting)[steps].sort(descending=True)
-    steps = steps[order]
-    distinct, ties = falling.unique_consecutive(return_counts=True)
-    rows = torch.cat([ties.new_zeros(1), ties.cumsum(0)])
-
-    means = []
-    for rates, start in zip(both_rates, origin, strict=True):
-        unit, units = _as_integers(rates.nan_to_num(), len(sizes))
-        total = columns * unit
-        sums = torch.cat([start * total.reshape(1), units[steps] - units[steps - 1]]).cumsum(0)
-        means.append(sums[rows].double() / total)
-    return [move(column, device) for column in (*means, distinct)]
+    return _means.of_rows(_rows(curves[0]), _rows(curves[1]))

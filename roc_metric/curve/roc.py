@@ -136,7 +136,8 @@ class ROCCurve(NamedTuple):
         """The rates of `preds >= threshold`, for a number or a sequence of them.
 
         The point holds the curve's next threshold at or above the given one. On an exact curve the
-        two flag the same samples. A binned or thinned curve knows only its own thresholds.
+        two flag the same samples. A binned or thinned curve knows only its own thresholds, and
+        a mean at each FPR has none, so it gives NaN.
 
         Args:
             threshold: A score, or a sequence of them.
@@ -152,7 +153,7 @@ class ROCCurve(NamedTuple):
         i = len(self.thresholds) - 1 - _points.count_below(self.thresholds.flip(0), threshold)
         columns = (self.thresholds, math.inf), (self.fpr, 0), (self.tpr, 0)
         values = [take(column, i).masked_fill(i < 0, above_all) for column, above_all in columns]
-        defined = as_result(_View(self).defined)
+        defined = as_result(_View(self).defined) & ~self.thresholds[0].isnan()
         return OperatingPoint(*_points.point(values, defined, self.thresholds.dtype))
 
     def at_eer(self) -> OperatingPoint:

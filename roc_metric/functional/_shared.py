@@ -2,7 +2,7 @@
 
 from .._backend.conversion import Values
 from .._distributed.pool import Pool
-from .._inputs.batch import align
+from .._inputs.batch import Batch, align
 from .._options import Options
 from .._state.kinds import empty_state
 
@@ -15,7 +15,10 @@ def pool_of(
     groups: Values | None = None,
 ) -> Pool:
     """The checked samples of one call."""
-    batch = align(options, preds, target, sample_weight, groups)
+    return pool_of_batch(options, align(options, preds, target, sample_weight, groups))
+
+
+def pool_of_batch(options: Options, batch: Batch) -> Pool:
     pool = Pool(empty_state(options).of_borrowed(batch), batch.preds.device)
     pool.refuse_one_hot()
     return pool

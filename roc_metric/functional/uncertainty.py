@@ -3,12 +3,14 @@
 from .. import _uncertainty
 from .._backend.conversion import Values
 from .._backend.eager import eager
+from .._distributed.pool import Pool
 from .._docstrings import with_arguments
+from .._inputs.batch import align
 from .._options import Label, OnUndefined, Options, check_choice, check_number
 from .._stats import delong, intervals
 from .._stats.intervals import AUROCComparison, AUROCInterval, Method
 from ..curve.bootstrap import Bootstrap, check_settings
-from ._shared import pool_of
+from ._shared import pool_of, pool_of_batch
 
 _NO_WEIGHTS = "Only None. For an interval with weights, use `bootstrap`."
 
@@ -40,7 +42,7 @@ def auroc_interval(
     level = _check_delong(level, sample_weight)
     check_choice("method", method, intervals.METHODS)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
-    pool = pool_of(options, preds, target, None, groups)
+    pool = _binary_pool(options, preds, target, None, groups)
     return _uncertainty.interval(pool, level, method, on_undefined)
 
 
@@ -74,8 +76,8 @@ def compare_auroc(
     """
     level = _check_delong(level, sample_weight)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
-    a, b = pool_of(options, preds_a, target, None, groups), pool_of(options, preds_b, target)
-    return _uncertainty.compare(a, b, level, on_undefined)
+    a = _binary_pool(options, preds_a, target, None, groups)
+    return _uncertainty.compare(a, pool_of(options, preds_b, target), level, on_undefined)
 
 
 @eager
@@ -139,8 +141,23 @@ def bootstrap(
     """
     settings = check_settings(n_resamples, level, seed)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
-    pool = pool_of(options, preds, target, sample_weight, groups)
+    pool = _binary_pool(options, preds, target, sample_weight, groups)
     return _uncertainty.bootstrap(pool, settings, on_undefined)
+
+
+def _binary_pool(
+    options: Options, preds: Values, target: Values, weights: Values | None, groups: Values | None
+) -> Pool:
+    """Nothing in these functions' names says that the columns of a table would be pooled."""
+    batch = align(options, preds, target, weights, groups)
+    pool, shape = pool_of_batch(options, batch), tuple(batch.target.shape)
+    if len(shape) == 2 and shape[1] > 1:
+        raise ValueError(
+            f"target has shape {shape}, which could be a column for each label, or several samples "
+            "for each row. For labels, pass one column at a time. To pool all values, pass "
+            "preds[:, None] and target[:, None], and groups with an id for each row."
+        )
+    return pool
 
 
 def _check_delong(level: float, sample_weight: None) -> float:

@@ -2,17 +2,19 @@
 
 import importlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from torch import Tensor
+
 from .._backend.arrays import scalar
 from .._options import check_integer
-from ..metrics._base import StateMetric
-from ._guard import add_guard
+from .._watcher import EVERYWHERE
+from ._epochs import Epochs, Named
+from ._guard import guard_of
 from ._loggers import CurveWriter
 from ._readings import Readings
-from ._run import Run
 
 if TYPE_CHECKING:
     from lightning.pytorch import Callback, LightningModule, Trainer
@@ -28,6 +30,34 @@ else:
     Callback = type("Callback", tuple(_BASES), {})
 
 
+class _AfterHook:
+    """Takes the place of a module's hook for one call, and calls `then` after it.
+
+    A callback's epoch-end hook runs before the module's, and none of its later hooks may log.
+    """
+
+    def __init__(self, module: "LightningModule", name: str, then: Callable[[], None]) -> None:
+        self._module, self._name, self._then = module, name, then
+        self._hook, self._replaced = getattr(module, name), name in vars(module)
+        vars(module)[name] = self
+
+    def __call__(self) -> None:
+        self.remove()
+        self._hook()
+        self._then()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of the module, which another callback may make meanwhile, has the plain hook."""
+        return getattr, (self._module, self._name)
+
+    def remove(self) -> None:
+        attributes = vars(self._module)
+        if attributes.get(self._name) is self:
+            del attributes[self._name]
+            if self._replaced:
+                attributes[self._name] = self._hook
+
+
 class ROCCallback(Callback):
     """Logs each of the module's metrics from this package, at the end of every epoch.
 
@@ -35,7 +65,7 @@ class ROCCallback(Callback):
     With `average=None`, that is the macro value, and column i adds `<attribute>_auc_<i>` or
     `_ap_<i>`. Each value holds one epoch's samples, over all ranks and without the sampler's
     repeats. Each curve goes to every logger. The callback works with `lightning` and with
-    `pytorch_lightning`.
+    `pytorch_lightning`. A name that the module logs itself is left to it.
 
     Args:
         tpr_at_fpr: FPR limits. Logs `<attribute>_tpr_at_fpr_<limit>` for each `BinaryROC`.
@@ -64,21 +94,26 @@ class ROCCallback(Callback):
         self._readings = Readings(tpr_at_fpr, eer, youden, confidence_level)
         self.plot_every_n_epochs = check_integer("plot_every_n_epochs", plot_every_n_epochs, 0)
         self._curves = CurveWriter(check_integer("max_points", max_points, least=2))
-        self._run: Run | None = None
+        self._epochs: Epochs | None = None
+        self._after_hook: _AfterHook | None = None
+        self._names: set[str] = set()  # that this callback has logged
         self._saved: dict[str, Any] = {}  # from a checkpoint, or of a run that an exception ended
         self._warned = False
 
     def setup(self, trainer: "Trainer", pl_module: "LightningModule", stage: str) -> None:
         # Lightning finds no entry point in a copy of this package that was never installed.
         modules = {cls.__module__.partition(".")[0] for cls in type(trainer).__mro__}
-        add_guard(trainer, "lightning.pytorch" if "lightning" in modules else "pytorch_lightning")
+        package = "lightning.pytorch" if "lightning" in modules else "pytorch_lightning"
         self.teardown()
-        self._run = Run(trainer, pl_module)
+        self._epochs = Epochs(guard_of(trainer, package).tracker(trainer))
+        EVERYWHERE.append(self._epochs)
 
     def teardown(self, *args: Any, **kwargs: Any) -> None:
-        if self._run is not None:
-            self._run.close()
-        self._run, self._saved = None, {}
+        if self._epochs is not None:
+            EVERYWHERE.remove(self._epochs)
+        if self._after_hook is not None:
+            self._after_hook.remove()
+        self._epochs, self._after_hook, self._saved = None, None, {}
 
     def on_exception(self, *args: Any, **kwargs: Any) -> None:
         saved = self.state_dict()  # `OnExceptionCheckpoint` asks for it after this hook.
@@ -86,75 +121,81 @@ class ROCCallback(Callback):
         self._saved = saved
 
     def state_dict(self) -> dict[str, Any]:
-        return self._saved if self._run is None else self._run.mid_epoch()
+        """What a checkpoint needs in order to go on with the training epoch, if one is running."""
+        if (epochs := self._epochs) is None:
+            return self._saved
+        trainer, loop = epochs.tracker.trainer, epochs.tracker.loops.get("train")
+        # A checkpoint holds rank 0's samples alone, so only one process can go on from them.
+        if loop is None or not epochs.is_running(loop) or trainer.world_size > 1:
+            return {}
+        return {"mid_epoch": epochs.held_by(loop), "epoch": trainer.current_epoch}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._saved = state_dict
 
     def on_train_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
-        # A run that resumes in mid-epoch gets no `on_train_epoch_start`.
-        assert self._run is not None
-        self._run.start_epoch()
-        self._run.resume(self._saved)
-        self._saved = {}
-
-    def on_train_epoch_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
-        assert self._run is not None
-        self._run.start_epoch()
+        """Count the samples that a checkpoint restored towards the epoch, if they are from it."""
+        epochs, saved, self._saved = self._epochs, self._saved, {}
+        assert epochs is not None
+        epochs.find()
+        # After a checkpoint at an epoch's last batch, Lightning may go straight to the next epoch.
+        if saved.get("epoch") == trainer.current_epoch and trainer.world_size == 1:
+            for name, metric, _ in epochs.metrics.values():
+                if name in saved["mid_epoch"] and metric.update_called:
+                    epochs.adopt(metric, epochs.tracker.loop)
 
     def on_train_batch_start(self, *args: Any, **kwargs: Any) -> None:
-        assert self._run is not None
-        self._run.epochs.free_finished()
+        assert self._epochs is not None
+        self._epochs.free_finished()
 
     def on_train_epoch_end(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
-        """Log now, so that the module's own hook can read the values, and again after that hook,
-        for the metrics that get their only update in it."""
-        run = self._run
-        assert run is not None
-        epoch, logged = run.current(), set[str]()
-        assert epoch is not None
+        """Read the metrics now, so that the module's own hook sees their values. Log after that
+        hook, which may give a metric its only update, or log one of these names itself."""
+        epochs = self._epochs
+        assert epochs is not None
+        loop, values = epochs.tracker.loop, dict[str, dict[str, Tensor]]()
 
-        def log_updated() -> None:
-            for name, metric in run.updated(epoch):
-                if name not in logged:
-                    logged.add(name)
-                    with run.epochs.whole(epoch, metric):
-                        self._log(trainer, pl_module, name, metric)
+        def read_updated() -> dict[str, Tensor]:
+            for named in epochs.updated(loop):
+                if named.name not in values:
+                    values[named.name] = self._read(trainer, pl_module, named)
+            # Lightning has no public list of the names that this loop has logged.
+            taken = {result.meta.name for result in (trainer._results or {}).values()} - self._names
+            return {k: v for own in values.values() for k, v in own.items() if k not in taken}
 
-        def finish() -> None:
-            log_updated()
-            epoch.end()
+        def log() -> None:
+            for key, value in read_updated().items():
+                self._names.add(key)
+                # The ranks agree already. These options keep every bit, and make Lightning
+                # neither sync each value nor advise that it should.
+                pl_module.log(key, value, reduce_fx="max", sync_dist=True, rank_zero_only=True)
+            epochs.finish(loop)
 
-        log_updated()
-        run.after_modules_epoch_end(finish)
+        trainer.callback_metrics.update(read_updated())
+        stage = "train" if trainer.training else "test" if trainer.testing else "validation"
+        self._after_hook = _AfterHook(pl_module, f"on_{stage}_epoch_end", log)
 
     def on_validation_end(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
-        assert self._run is not None
+        assert self._epochs is not None
         if not self._warned and trainer.is_global_zero and not trainer.sanity_checking:
-            complaint = self._readings.complaint(list(self._run.epochs.metrics.values()))
+            complaint = self._readings.complaint([n.metric for n in self._epochs.metrics.values()])
             if complaint is not None:
                 self._warned = True
                 warnings.warn(complaint, stacklevel=1)
 
-    on_validation_start = on_test_start = on_train_epoch_start
     on_validation_batch_start = on_test_batch_start = on_train_batch_start
     on_validation_epoch_end = on_test_epoch_end = on_train_epoch_end
     on_train_end = on_test_end = on_validation_end
 
-    def _log(
-        self, trainer: "Trainer", pl_module: "LightningModule", name: str, metric: StateMetric
-    ) -> None:
-        plots = metric.is_curve and self._plots_now(trainer)
-        own, added, curve = self._readings.read(name, metric, trainer.world_size, plots)
-        for key, value in (own | added).items():
-            # The ranks agree already. These options keep every bit, and make Lightning neither
-            # sync each value nor advise that it should.
-            logged = scalar(value, pl_module.device)
-            pl_module.log(
-                f"{name}_{key}", logged, reduce_fx="max", sync_dist=True, rank_zero_only=True
-            )
+    def _read(
+        self, trainer: "Trainer", pl_module: "LightningModule", named: Named
+    ) -> dict[str, Tensor]:
+        """A metric's values by the names that they are logged under. This sends its curve too."""
+        plots = named.metric.is_curve and self._plots_now(trainer)
+        values, scores, curve = self._readings.read(named, trainer, plots)
         if plots and trainer.is_global_zero:
-            self._curves.write(trainer, name, curve, list(own.values()))
+            self._curves.write(trainer, named.name, curve, scores)
+        return {key: scalar(value, pl_module.device) for key, value in values.items()}
 
     def _plots_now(self, trainer: "Trainer") -> bool:
         every = self.plot_every_n_epochs

@@ -1,146 +1,145 @@
 """Telling which epoch each sample in a metric belongs to.
 
-A metric's state belongs to the epoch that last updated it. An update from another epoch resets
-the metric first. Whoever resets it, an epoch that is still running keeps the samples it loses.
-Metrics go by id here, since their hash follows their state.
+A metric's samples belong to the loop that last updated it. An update from another loop resets the
+metric first, and if the earlier loop is still running, its samples wait until it goes on.
+Metrics go by id here, since their `==` builds another metric.
 """
 
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import torch
 from torch import nn
-from torchmetrics import Metric, MetricCollection, MetricTracker
+from torchmetrics import ClasswiseWrapper, Metric, MetricCollection, MetricTracker
 
 from .._state.state import State
 from .._watcher import Watcher
 from ..metrics._base import StateMetric
+from ._tracker import Loop, Tracker
 
 # torch.compile, FSDP and activation checkpointing each put a module under one of these names.
 _WRAPPED = {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 
 
-def find_metrics(
-    module: nn.Module, path: tuple[str, ...] = ()
-) -> Iterator[tuple[str, StateMetric]]:
-    """Each of our metrics in `module` with its name, except those that a wrapper manages."""
+class Named(NamedTuple):
+    name: str
+    metric: StateMetric
+    columns: list[str] | None = None  # the names that a `ClasswiseWrapper` gives them
+
+
+def find_metrics(module: nn.Module, path: tuple[str, ...] = ()) -> Iterator[Named]:
+    """Each of our metrics in `module`, except those whose samples a wrapper manages."""
     if isinstance(module, StateMetric):
-        yield "_".join(path), module
+        yield Named("_".join(path), module)
+    elif isinstance(module, ClasswiseWrapper):
+        yield from (n._replace(columns=module.labels) for n in find_metrics(module.metric, path))
+    elif isinstance(module, MetricCollection) and (module.prefix or module.postfix):
+        for key, child in module.named_children():
+            yield from find_metrics(child, (f"{module.prefix or ''}{key}{module.postfix or ''}",))
     elif not isinstance(module, Metric | MetricTracker):
         for name, child in module.named_children():
             yield from find_metrics(child, path if name in _WRAPPED else (*path, name))
 
 
-class Epoch:
-    """One pass of the training, validation or test loop."""
-
-    def __init__(self) -> None:
-        self.running = True
-        self.updated: dict[int, StateMetric] = {}
-        self.kept: dict[int, State] = {}  # what resets have taken from each metric
-
-    def end(self) -> None:
-        self.running = False
-        self.updated.clear()
-        self.kept.clear()
-
-
 class Epochs(Watcher):
-    """Keeps the epochs apart in the metrics of one module.
+    """Keeps the epochs apart in the metrics of the Trainer's module."""
 
-    `current` gives the epoch of the loop that is running, or None.
-    """
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker = tracker
+        self.metrics: dict[int, Named] = {}
+        self._owners: dict[int, Loop] = {}
+        self._waiting = weakref.WeakKeyDictionary[Loop, dict[int, State]]()
+        self._logged = weakref.WeakSet[Loop]()
+        self._strangers = weakref.WeakValueDictionary[int, Metric]()
+        self._leaders: dict[int, StateMetric] = {}
 
-    def __init__(self, module: nn.Module, current: Callable[[], Epoch | None]) -> None:
-        self.metrics: dict[str, StateMetric] = {}
-        self._module = module
-        self._current = current
-        self._owners: dict[int, Epoch | None] = {}  # has an entry for each of `metrics`
-        self._strangers: weakref.WeakValueDictionary[int, Metric] = weakref.WeakValueDictionary()
-        self._collections: list[MetricCollection] = []
+    @property
+    def quiet(self) -> bool:
+        """The sanity check's two batches often hold one class, which is no news."""
+        return self.tracker.trainer.sanity_checking
 
     def find(self) -> None:
         """Bring `metrics` up to date, since the module may make or replace one at any time."""
-        metrics: dict[str, StateMetric] = {}
-        owners: dict[int, Epoch | None] = {}
-        for name, metric in find_metrics(self._module):
-            if id(metric) in owners:
-                continue
-            if name in metrics:
-                raise ValueError(f"Two metrics would both be logged as {name}. Rename one.")
-            metrics[name], owners[id(metric)] = metric, self._owners.get(id(metric))
-        self.metrics, self._owners = metrics, owners
-        self._collections = [m for m in self._module.modules() if isinstance(m, MetricCollection)]
+        module, self.metrics, names = self.tracker.trainer.lightning_module, {}, set()
+        for named in find_metrics(module):
+            if self.metrics.setdefault(id(named.metric), named) is named:
+                if named.name in names:
+                    raise ValueError(
+                        f"Two metrics would both be logged as {named.name}. Rename one."
+                    )
+                names.add(named.name)
+        self._owners = {key: loop for key, loop in self._owners.items() if key in self.metrics}
+        # The first member of a compute group gets the updates for all.
+        self._leaders = {key: named.metric for key, named in self.metrics.items()}
+        for collection in (m for m in module.modules() if isinstance(m, MetricCollection)):
+            members = dict(collection.named_children())
+            for group in collection.compute_groups.values():
+                ours = [named.metric for key in group for named in find_metrics(members[key])]
+                self._leaders.update({id(metric): ours[0] for metric in ours})
+
+    def is_running(self, loop: Loop) -> bool:
+        return loop not in self._logged and loop in self.tracker.loops.values()
+
+    def finish(self, loop: Loop) -> None:
+        self._logged.add(loop)
+        self._waiting.pop(loop, None)
 
     def free_finished(self) -> None:
         """Reset the metrics that hold a finished epoch. Until then, the user can read them."""
-        for metric in self.metrics.values():
-            owner = self._owners[id(metric)]
-            if owner is not None and not owner.running:
-                metric.reset()
+        for key in [key for key, loop in self._owners.items() if not self.is_running(loop)]:
+            self.metrics[key].metric.reset()
 
-    def adopt(self, metric: StateMetric, epoch: Epoch) -> None:
-        """Count the metric's present samples towards `epoch`."""
-        self._owners[id(metric)] = epoch
-        epoch.updated[id(metric)] = metric
+    def adopt(self, metric: StateMetric, loop: Loop) -> None:
+        """Count the metric's present samples towards `loop`."""
+        self._owners[id(metric)] = loop
 
-    def held_by(self, epoch: Epoch) -> list[str]:
-        """The metrics whose state is all that `epoch` has given them."""
-        leaders = {name: id(self.leader(metric)) for name, metric in self.metrics.items()}
-        return [
-            name
-            for name, leader in leaders.items()
-            if self._owners.get(leader) is epoch and leader not in epoch.kept
-        ]
+    def held_by(self, loop: Loop) -> list[str]:
+        """The metrics whose state is all that `loop` has given them."""
+        self.find()
+        owners = {n.name: self._owners.get(id(self._leaders[k])) for k, n in self.metrics.items()}
+        return [name for name, owner in owners.items() if owner is loop]
 
     def before_update(self, metric: StateMetric) -> None:
-        epoch = self._current()
-        if epoch is not None and self._is_ours(metric) and self._owners[id(metric)] is not epoch:
-            metric.reset()
-            self.adopt(metric, epoch)
+        loop, key = self.tracker.loop, id(metric)
+        owner = self._owners.get(key)
+        if owner is loop or loop in self._logged or key in self._strangers:
+            return
+        if key not in self.metrics:
+            self.find()
+            if key not in self.metrics:
+                self._strangers[key] = metric
+                return
+        if owner is not None and self.is_running(owner):
+            self._waiting.setdefault(owner, {})[key] = metric.held()
+        metric.reset()
+        if key in self._waiting.get(loop, ()):
+            metric.hold(self._waiting[loop].pop(key))
+        self.adopt(metric, loop)
 
     def before_reset(self, metric: StateMetric) -> None:
-        owner = self._owners.get(id(metric))
-        if owner is not None:
-            self._owners[id(metric)] = None
-            if owner.running:
-                kept = owner.kept.get(id(metric))
-                owner.kept[id(metric)] = (
-                    metric.held() if kept is None else kept.merge(metric.held())
-                )
+        self._owners.pop(id(metric), None)
 
-    def _is_ours(self, metric: StateMetric) -> bool:
-        if id(metric) not in self._owners and id(metric) not in self._strangers:
-            self.find()
-            if id(metric) not in self._owners:
-                self._strangers[id(metric)] = metric
-        return id(metric) in self._owners
+    def updated(self, loop: Loop) -> list[Named]:
+        """The metrics that any rank has updated in `loop`, which is the running one.
 
-    def leader(self, metric: StateMetric) -> StateMetric:
-        """The member of the metric's compute group that gets the updates for all."""
-        for collection in self._collections:
-            members = dict(collection.named_children())
-            for group in collection.compute_groups.values():
-                first = members[group[0]]
-                if isinstance(first, StateMetric) and any(members[k] is metric for k in group):
-                    return first
-        return metric
-
-    @contextmanager
-    def whole(self, epoch: Epoch, metric: StateMetric) -> Iterator[None]:
-        """Let the metric hold the samples of `epoch`, which is the current one, and no others."""
-        leader = self.leader(metric)
-        self.before_update(leader)
-        own = leader.held()
-        if metric is not leader:
-            metric.hold(own)
-        self.adopt(metric, epoch)
-        kept = epoch.kept.get(id(leader))
-        if kept is None:
-            yield
-            return
-        metric.hold(kept.merge(own))
-        try:
-            yield
-        finally:
-            metric.hold(own)
+        Each then holds that loop's samples, and no others. Every rank must call it.
+        """
+        self.find()
+        self._strangers.clear()
+        trainer, waiting = self.tracker.trainer, self._waiting.get(loop, ())
+        if not self.metrics or trainer.sanity_checking:
+            return []
+        leaders = [self._leaders[key] for key in self.metrics]
+        here = [self._owners.get(id(one)) is loop or id(one) in waiting for one in leaders]
+        flags = torch.tensor(here, dtype=torch.int64, device=trainer.lightning_module.device)
+        anywhere = trainer.strategy.reduce(flags, reduce_op="sum").tolist()
+        updated = []
+        for named, leader, count in zip(self.metrics.values(), leaders, anywhere, strict=True):
+            if count:
+                self.before_update(leader)
+                if named.metric.held() is not leader.held():
+                    named.metric.hold(leader.held())
+                self.adopt(named.metric, loop)
+                updated.append(named)
+        return updated

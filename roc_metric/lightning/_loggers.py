@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 Curve = ROCCurve | PRCurve | ROCCurves | PRCurves
 
 _FULL_CURVES = 100  # Past this many columns, each curve gets fewer points.
+_MAX_FOLDER = 200  # File systems allow 255 bytes, and a logger may add a suffix.
 _STAGES = {"train": "training", "validate": "validation", "test": "test"}
 
 
@@ -51,7 +53,7 @@ class CurveWriter:
             points, self._ax, title=title, score=scores[1:] if several else scores[0]
         )
         step = _step_of_scalars(trainer)
-        path = self._unused(f"roc/{quote(name, safe='')}/{stage}-epoch={epoch}-step={step}")
+        path = self._unused(f"roc/{_folder(name)}/{stage}-epoch={epoch}-step={step}")
         loggers: list[Any] = trainer.loggers
         for logger in loggers:
             # By name, since each of Lightning's two packages has its own logger classes.
@@ -61,7 +63,9 @@ class CurveWriter:
                 pixels = np.asarray(figure.canvas.buffer_rgba())[..., :3]  # type: ignore[attr-defined]
                 logger.experiment.add_image(name, pixels, step, dataformats="HWC")
             elif "WandbLogger" in kinds:
-                logger.log_image(name, [figure], step)
+                # It makes a file's path of the name.
+                is_safe = _folder(name) == quote(name, safe="")
+                logger.log_image(name if is_safe else _folder(name), [figure], step)
             elif "MLFlowLogger" in kinds:
                 logger.experiment.log_figure(logger.run_id, figure, f"{path}.png")
             elif "CometLogger" in kinds:
@@ -78,6 +82,14 @@ class CurveWriter:
         earlier = self._written[path]
         self._written[path] += 1
         return f"{path}-v{earlier}" if earlier else path
+
+
+def _folder(name: str) -> str:
+    """A name for one folder, which any file system takes and no other metric gets."""
+    quoted = quote(name, safe="")
+    if len(quoted) <= _MAX_FOLDER and ".." not in quoted and quoted != ".":
+        return quoted
+    return f"{quoted.replace('.', '%2E')[: _MAX_FOLDER - 9]}-{zlib.crc32(quoted.encode()):08x}"
 
 
 def _step_of_scalars(trainer: "Trainer") -> int:

@@ -2,9 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.distributed as dist
@@ -14,6 +15,10 @@ from .._stats.delong import NotCoveredError
 from ..curve.roc import ROCCurve
 from ..metrics import BinaryROC
 from ..metrics._base import StateMetric
+from ._epochs import Named
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Trainer
 
 
 class Readings:
@@ -30,22 +35,28 @@ class Readings:
         self._curve_options = [name for name, value in options.items() if value]
 
     def read(
-        self, name: str, metric: StateMetric, world_size: int, needs_curve: bool
-    ) -> tuple[dict[str, float], dict[str, float], Any]:
-        """The metric's own scalars, the added ones, and its curve or None, over all ranks.
+        self, named: Named, trainer: "Trainer", needs_curve: bool
+    ) -> tuple[dict[str, float], list[float], Any]:
+        """Over all ranks: the values to log, the metric's `summary`, and its curve or None.
 
         Every rank must call it.
         """
+        name, metric, columns = named
         reads_curve = bool(self._curve_options) and isinstance(metric, BinaryROC)
-        reaches_all = world_size == 1 or _reaches_all_ranks(metric)
-        with _pooled(name, metric, needed=not reaches_all):
+        with _pooled(
+            name, metric, needed=trainer.world_size > 1 and not _reaches_all_ranks(metric)
+        ):
             summary = metric.summary()
-            curve: Any = metric.compute() if reads_curve or needs_curve else None
-        own = dict(zip(summary, torch.stack(list(summary.values())).tolist(), strict=True))
-        added = self._points(curve) if reads_curve else {}
-        if self._level is not None and _has_interval(metric):
-            added["auc_low"], added["auc_high"] = self._interval(name, metric, reaches_all)
-        return own, added, curve
+            curve: Any = metric._built_in_result() if reads_curve or needs_curve else None
+            added = self._points(curve) if reads_curve else {}
+            if self._level is not None and _has_interval(metric):
+                added["auc_low"], added["auc_high"] = self._interval(name, metric, trainer)
+            own = _numbers(name, metric.compute()) if metric._overrides_compute() else {}
+        keys, scores = list(summary), torch.stack(list(summary.values())).tolist()
+        if columns is not None and len(columns) == len(keys) - 1:
+            keys[1:] = (f"{keys[0]}_{column}" for column in columns)
+        values = dict(zip(keys, scores, strict=True)) | added
+        return {f"{name}_{key}": value for key, value in values.items()} | own, scores, curve
 
     def complaint(self, metrics: list[StateMetric]) -> str | None:
         """What was asked for that none of `metrics` gives, if anything."""
@@ -72,19 +83,24 @@ class Readings:
             points["youden_threshold"] = float(curve.youden().threshold)
         return points
 
-    def _interval(self, name: str, metric: Any, reaches_all: bool) -> tuple[float, float]:
-        reason = (
-            "The metric does not sync over all ranks, which may hold the same samples or different "
-            "ones. Call its confidence_interval() yourself."
-        )
-        if reaches_all:
-            try:
-                interval = metric.confidence_interval(self._level)
-                return float(interval.low), float(interval.high)
-            except NotCoveredError as error:
-                reason = str(error)
-        warnings.warn(f"The interval of {name} is logged as NaN. {reason}", stacklevel=1)
-        return math.nan, math.nan
+    def _interval(self, name: str, metric: Any, trainer: "Trainer") -> tuple[float, float]:
+        try:
+            interval = metric.confidence_interval(self._level)
+        except NotCoveredError as error:
+            if trainer.is_global_zero:
+                warnings.warn(f"The interval of {name} is logged as NaN. {error}", stacklevel=1)
+            return math.nan, math.nan
+        return float(interval.low), float(interval.high)
+
+
+def _numbers(name: str, result: Any) -> dict[str, float]:
+    """What can be logged of the result of a subclass's own `compute`."""
+    if isinstance(result, Mapping):
+        return {k: v for key in result for k, v in _numbers(f"{name}_{key}", result[key]).items()}
+    is_number = (
+        result.numel() == 1 if isinstance(result, torch.Tensor) else isinstance(result, Real)
+    )
+    return {name: float(result)} if is_number else {}
 
 
 def _has_interval(metric: StateMetric) -> bool:

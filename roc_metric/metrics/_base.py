@@ -5,6 +5,7 @@ tests/metrics/test_hooks.py fails if one of those methods changes.
 
 import copy
 import functools
+import inspect
 import threading
 import zlib
 from collections.abc import Callable, Sequence
@@ -20,9 +21,9 @@ from .._backend.arrays import CPU, move
 from .._backend.conversion import Values
 from .._backend.eager import eager
 from .._distributed.pool import Pool, RankPool
-from .._distributed.ranks import Ranks, own_rank
+from .._distributed.ranks import Ranks, rank_and_world
 from .._inputs import flags
-from .._inputs.batch import align
+from .._inputs.batch import Batch, align
 from .._options import Options
 from .._state import checkpoint
 from .._state.kinds import empty_state
@@ -48,6 +49,11 @@ class _Column(list[Tensor]):
         return list, (list(self),)
 
 
+def _built_in_compute(cls: type[Metric]) -> Any:
+    ours: Any = next(base for base in cls.__mro__ if base.__module__.startswith("roc_metric."))
+    return ours.compute
+
+
 class StateMetric(Metric):
     """A metric that holds one immutable `State`, and shows torchmetrics its columns as list states.
 
@@ -60,18 +66,21 @@ class StateMetric(Metric):
     plot_lower_bound = 0.0
     plot_upper_bound = 1.0
 
-    _empty: State
-    _names: tuple[str, ...]  # of the list states
-    _state: State
-    _assigned: dict[str, list[Tensor]]  # lists that were assigned to states, and not yet read
-    _batch: State | None  # during `forward`, the state of its batch alone
-    _lock: "threading.RLock"
-    _watchers: tuple[Watcher, ...]
-    _warned_of_batch: bool
-    _added: tuple[str, ...] = ()  # the states that a subclass has added
+    if TYPE_CHECKING:  # torch.jit.script would take annotations for attributes to compile.
+        _empty: State
+        _names: tuple[str, ...]  # of the list states
+        _state: State
+        _assigned: dict[str, list[Tensor]]  # lists that were assigned to states, and not yet read
+        _batch: State | None  # during `forward`, the state of its batch alone
+        _lock: threading.RLock
+        _watchers: tuple[Watcher, ...]
+        _warned_of_batch: bool
+        _warned_of_repeats: bool
+        _added: tuple[str, ...]  # the states that a subclass has added
 
     def __init__(self, options: Options, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self._added = ()
         self._options = options
         self._start()
         for name in self._names:
@@ -108,15 +117,13 @@ class StateMetric(Metric):
             _lock=threading.RLock(),
             _watchers=(),
             _warned_of_batch=False,
+            _warned_of_repeats=False,
         )
         on_new_metric()
 
     def watch(self, watcher: Watcher) -> None:
         """Let a loop take part in this metric's updates."""
         self.__dict__["_watchers"] = (*self._watchers, watcher)
-
-    def unwatch(self, watcher: Watcher) -> None:
-        self.__dict__["_watchers"] = tuple(w for w in self._watchers if w is not watcher)
 
     def held(self) -> State:
         """This rank's samples."""
@@ -133,6 +140,13 @@ class StateMetric(Metric):
         """The numbers to log for this metric, by name. Every rank must call it."""
         raise NotImplementedError
 
+    def _overrides_compute(self) -> bool:
+        return type(self).compute is not _built_in_compute(type(self))
+
+    def _built_in_result(self) -> Any:
+        """What `compute` gives, or would give if a user's subclass had not overridden it."""
+        return _built_in_compute(type(self))(self) if self._overrides_compute() else self.compute()
+
     def _current(self) -> State:
         return self.held() if self._batch is None else self._batch
 
@@ -145,7 +159,7 @@ class StateMetric(Metric):
         return column
 
     def _columns(self) -> dict[str, list[Tensor]]:
-        """All of them, of which a metric that format version 1 pickled lists only some."""
+        """All of them, of which a metric that an earlier version pickled lists only some."""
         state = self.held()
         return {name: state.column(name) for name in self._names}
 
@@ -156,7 +170,7 @@ class StateMetric(Metric):
                 return self._column(name)
             if name in checkpoint.HEADER and "_empty" in self.__dict__:
                 # torch.distributed.checkpoint looks up each key of a state dict on its module.
-                return checkpoint.save(self._empty, own_rank())[name]
+                return checkpoint.save(self._empty, *rank_and_world(), False).get(name)
             return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -195,18 +209,27 @@ class StateMetric(Metric):
         batch = align(self._options, preds, target, sample_weight, groups, self._device)
         with self._lock:
             self._check_unsynced()
-            if EVERYWHERE or self._watchers:
-                for watcher in (*EVERYWHERE, *self._watchers):
-                    watcher.before_update(self)
-                    batch = watcher.trim(self, batch)
+            edge = self._as_edge(batch) if EVERYWHERE or self._watchers else None
             if self._batch is not None:
-                self.__dict__["_batch"] = self._batch.add(batch, at_once=True)
+                state = self._batch.merge(edge) if edge else self._batch.add(batch, at_once=True)
+                self.__dict__["_batch"] = state
                 return
-            if self.compute_on_cpu and not batch.preds.is_cpu:
-                state = self.held().merge(self._empty.add(batch, at_once=True).to(CPU))
+            if edge or (self.compute_on_cpu and not batch.preds.is_cpu):
+                alone = edge or self._empty.add(batch, at_once=True)
+                state = self.held().merge(self._offloaded(alone))
             else:
                 state = self.held().add(batch)
             self.__dict__.update(_state=state, _computed=None, _update_count=self._update_count + 1)
+
+    def _as_edge(self, batch: Batch) -> State | None:
+        """Tell the watchers of a batch. If it is at either end of a pass, return its state."""
+        parts = None
+        for watcher in (*self._watchers, *EVERYWHERE):
+            watcher.before_update(self)
+            parts = parts or watcher.locate(self, batch)
+        if not parts or not any(places for _, places in parts):
+            return None
+        return functools.reduce(State.merge, (self._empty.of_edge(*part) for part in parts))
 
     @torch.jit.unused
     @eager
@@ -230,6 +253,8 @@ class StateMetric(Metric):
                 else:  # A rank that raised alone would leave the others waiting.
                     ranks.share(lambda: self.update(*args, **kwargs))
                 state = self.held().merge(self._offloaded(self._current()))
+                if not self.is_curve and ranks is None and state.device == CPU:
+                    Pool(state, CPU, of_batch=True).refuse_one_hot()
                 value = self.compute()
                 if added:
                     added.merge(earlier)
@@ -246,8 +271,6 @@ class StateMetric(Metric):
                 if added:
                     added.restore(earlier)
                 raise
-        if not self.is_curve and ranks is None and state.device == CPU:
-            Pool(state, CPU).refuse_one_hot()
         return value
 
     def reset(self) -> None:
@@ -270,11 +293,10 @@ class StateMetric(Metric):
     def _home(self) -> torch.device:
         return self._current().device or (CPU if self.compute_on_cpu else self._device)
 
-    def _pool(self, call: str, counts_matter: bool = False, ranks: Ranks | None = None) -> Pool:
+    def _pool(self, call: str, ranks: Ranks | None = None) -> Pool:
         """The samples of all ranks, each of which must make the same `call`.
 
-        This raises any fault that an update could not wait for. Set `counts_matter` if the result
-        would change were every sample there twice.
+        This raises any fault that an update could not wait for.
         """
         with self._lock:
             state, of_batch = self._current(), self._batch is not None
@@ -283,40 +305,59 @@ class StateMetric(Metric):
                 state = state.with_flags_of(self.held())
             pool: Pool
             if ranks is None:
-                pool = Pool(state, self._home(), self.compute_with_cache and not of_batch)
+                pool = Pool(state, self._home(), self.compute_with_cache and not of_batch, of_batch)
             else:
                 request = f"{type(self).__name__}({self._settings()}).{call}"
-                pool = RankPool(state, ranks, request, counts_matter)
-            pool.of_batch = of_batch
+                pool = RankPool(state, ranks, request, of_batch)
             if not of_batch:
                 if fault := pool.fault():
                     self.hold(state.without_faults())
                     raise ValueError(f"{fault} The batch with that value was left out.")
                 pool.refuse_one_hot()
+            if pool.doubt and not self._warned_of_repeats:
+                self.__dict__["_warned_of_repeats"] = True
+                if ranks is None:
+                    self._warn_of_repeats(pool.doubt)
+                elif ranks.rank == 0:  # If warnings are errors, all ranks must raise.
+                    ranks.attempt(functools.partial(self._warn_of_repeats, pool.doubt), None)
             return pool
+
+    def _warn_of_repeats(self, cause_and_remedy: str) -> None:
+        name = next(filter(None, (watcher.name_of(self) for watcher in EVERYWHERE)), None)
+        metric = type(self).__name__ + (f" {name!r}" if name else "")
+        warn(
+            f"A distributed loader repeats samples to even out the ranks. roc_metric's {metric} "
+            f"counts those twice, because {cause_and_remedy}. This is said once for each metric."
+        )
 
     def _settings(self) -> str:
         """The arguments that all ranks must agree on."""
-        mode = self._undefined()
-        return f"{self._options}, on_undefined={mode if isinstance(mode, str) else 'quiet'}"
+        return f"{self._options}, on_undefined={self._options.on_undefined}"
 
     def _undefined(self) -> Undefined:
         if any(watcher.quiet for watcher in (*EVERYWHERE, *self._watchers)):
             return "quiet"
+        if self._batch is None and self._options.on_undefined == "raise":
+            return "raise"
+        # What holds for the samples of all ranks is said by the first alone.
+        if (self._is_synced or self._syncs()) and rank_and_world(self.process_group)[0] > 0:
+            return "quiet"
         if self._batch is None:
-            return self._options.on_undefined
+            return "nan"
         return "quiet" if self.is_curve or self._warned_of_batch else self._warn_of_batch
 
     def _warn_of_batch(self, message: str) -> None:
         if self._current().read_flags() & flags.FAULTS:  # `compute` will name the real cause.
             return
         self.__dict__["_warned_of_batch"] = True
-        warn(
+        message = (
             f"Calling {type(self).__name__} gave NaN for a batch that lacks a class, and a mean of "
             "such batch values is NaN too. For the epoch's value, call metric.update(preds, "
             'target) and log the metric object, as in self.log("auc", metric). The batch still '
             "counts towards it. This is said once for each metric."
         )
+        if not any(watcher.defer(message) for watcher in EVERYWHERE):
+            warn(message)
 
     def _last_result(self) -> Any:
         """What `compute` last gave for this state, so that one rank can plot it alone."""
@@ -354,7 +395,20 @@ class StateMetric(Metric):
 
     def _wrap_update(self, update: Callable[..., None]) -> Callable[..., None]:
         """The inherited wrapper counts a refused update, and walks every list at every step."""
-        return eager(update)
+
+        @functools.wraps(update)
+        def named(*args: Any, **kwargs: Any) -> None:
+            try:
+                update(*args, **kwargs)
+            except TypeError as error:
+                # Python's own message for a wrong argument names the class that defines `update`.
+                if not str(error).startswith(prefix := f"{update.__qualname__}() "):
+                    raise
+                names = ", ".join(inspect.signature(update).parameters)
+                cause = str(error).removeprefix(prefix).removesuffix(".")
+                raise TypeError(f"{type(self).__name__}.update({names}) {cause}.") from None
+
+        return eager(named)
 
     def _wrap_compute(self, compute: Callable[..., Any]) -> Callable[..., Any]:
         """Leave syncing to `_pool`, and never let a cached result skip the collective.
@@ -391,7 +445,9 @@ class StateMetric(Metric):
         """The inherited gather breaks on an empty rank, and on ranks whose dtypes differ."""
         gather = self.dist_sync_fn if dist_sync_fn is gather_all_tensors else dist_sync_fn
         ranks = Ranks(process_group or self.process_group, self._home(), self._device, gather)
-        state = self._pool("sync()", counts_matter=True, ranks=ranks).gathered().state
+        pool = self._pool("sync()", ranks)
+        assert isinstance(pool, RankPool)
+        state = pool.gathered().state.as_stored(pool.origin)  # It counts once, whoever saves it.
         AddedStates(self, self._added).sync(gather, process_group)
         self.hold(state)
 
@@ -434,8 +490,7 @@ class StateMetric(Metric):
         finally:
             self.__dict__["_persistent"] = persistent
         if persistent[ours[0]]:
-            # All ranks save the same synced state, which must count once whoever saved it.
-            saved = checkpoint.save(self.held(), 0 if self._is_synced else own_rank())
+            saved = checkpoint.save(self.held(), *rank_and_world(), self._is_synced)
             destination.update({prefix + key: value for key, value in saved.items()})
         return destination
 

@@ -53,7 +53,7 @@ class ValueMetric(Layout):
 
     def summary(self) -> dict[str, Tensor]:
         """The value by its name, and with `average=None` each column's. Every rank must call it."""
-        return _named(self._reader.name, self.compute())
+        return _named(self._reader.name, self._built_in_result())
 
     def plot(
         self, val: Tensor | Sequence[Tensor] | None = None, ax: "Axes | None" = None

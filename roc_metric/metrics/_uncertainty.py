@@ -30,7 +30,7 @@ class Bootstrappable(StateMetric):
         0.65
         """
         settings = check_settings(n_resamples, level, seed)
-        pool = self._pool(f"bootstrap{tuple(settings)}", counts_matter=True)
+        pool = self._pool(f"bootstrap{tuple(settings)}")
         return _uncertainty.bootstrap(pool, settings, self._undefined())
 
 
@@ -60,7 +60,7 @@ class Uncertainty(StateMetric):
         level = check_number("level", level, "()")
         check_choice("method", method, METHODS)
         # Before any refusal, so that ranks whose options differ are not left waiting.
-        pool = self._pool(f"confidence_interval({level}, {method=})", counts_matter=True)
+        pool = self._pool(f"confidence_interval({level}, {method=})")
         if self._options.grid is not None or self.max_fpr not in (None, 1):
             raise delong.not_covered("max_fpr" if self._options.grid is None else "thresholds")
         return _uncertainty.interval(pool, level, method, self._undefined())

@@ -37,7 +37,7 @@ class _Binary(Bootstrappable, Layout):
 
     def confusion_counts(self) -> ConfusionCounts:
         """The confusion matrix at each point of the ROC curve. Every rank must call it."""
-        pool = self._pool("confusion_counts()", counts_matter=True)
+        pool = self._pool("confusion_counts()")
         return _results.confusion_counts(pool, self._undefined())
 
 

@@ -70,5 +70,5 @@ class GroupedAUROC(ValueMetric):
         return result.auc if isinstance(result, GroupAUROCs) else result
 
     def _read_groups(self, call: str, average: str) -> Any:
-        pool = self._pool(f"{call} with average={average}", counts_matter=average == "none")
+        pool = self._pool(f"{call} with average={average}")
         return _results.group_aucs(pool, average, self._undefined())

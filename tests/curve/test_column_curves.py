@@ -3,7 +3,9 @@ import pytest
 import torch
 from curve_oracles import draw_columns, pr_curves, rates_at, roc_curves
 from oracles import as_numpy, assert_same, close, sklearn_auc
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_curve
+
+from roc_metric import multilabel_roc
 
 pytestmark = pytest.mark.filterwarnings("ignore:No positive samples")
 
@@ -27,7 +29,7 @@ def test_macro_is_the_mean_of_the_defined_columns_at_each_threshold(grid, device
     def mean_rates(thresholds):
         return np.mean([rates_at(SCORES[i], LABELS[i], thresholds) for i in DEFINED], 0)
 
-    roc = roc_curves(SCORES, LABELS, grid, device).macro()
+    roc = roc_curves(SCORES, LABELS, grid, device).macro(by="threshold")
     close(torch.stack(roc[:2]), mean_rates(roc.thresholds)[:2])
     pr = pr_curves(SCORES, LABELS, grid, device).macro()
     _, recall, precision = mean_rates(pr.thresholds)
@@ -37,6 +39,36 @@ def test_macro_is_the_mean_of_the_defined_columns_at_each_threshold(grid, device
     assert roc.thresholds.tolist()[::-1][: len(expected)] == expected
     if grid is None:
         assert [roc.fpr[-1].item(), roc.tpr[-1].item(), pr.recall[0].item()] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("grid", [None, GRID[9:20]])
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_the_macro_roc_is_the_mean_tpr_at_each_fpr_and_has_the_macro_area(decimals, grid, device):
+    scores = SCORES.round(decimals=decimals) + torch.arange(5)[:, None] / 2
+    curves = roc_curves(scores, LABELS, grid, device)
+    macro = curves.macro()
+    if grid:
+        scores = torch.bucketize(scores, torch.tensor(grid), right=True)
+    close(macro.auc(), np.mean([sklearn_auc(scores[i], LABELS[i]) for i in DEFINED]))
+    fpr = np.random.default_rng(0).random(200)
+    each = [np.interp(fpr, *roc_curve(LABELS[i], scores[i])[:2]) for i in DEFINED]
+    close(
+        np.interp(fpr, as_numpy(macro.fpr), as_numpy(macro.tpr)),
+        np.mean(each, 0),
+        1e-6 if device.type == "mps" else 1e-12,
+    )
+    assert [rates[end].item() for end in (0, -1) for rates in macro[:2]] == [0, 0, 1, 1]
+    assert (macro.tpr.diff() >= 0).all()
+    assert macro.thresholds.isnan().all()
+    assert macro.at_threshold(0.5).tpr.isnan()
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1e-9, 1e-30])
+def test_a_steep_ramp_leaves_the_macro_area_exact(weight):
+    scores, labels = SCORES[DEFINED].T.round(), LABELS[DEFINED].T
+    weights = torch.where((scores > 1) & (labels == 0), weight, 1.0)
+    areas = [sklearn_auc(*(t[:, i] for t in (scores, labels, weights))) for i in range(3)]
+    close(multilabel_roc(scores, labels, 3, sample_weight=weights).macro().auc(), np.mean(areas))
 
 
 @pytest.mark.parametrize("grid", [None, GRID])

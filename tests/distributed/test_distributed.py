@@ -1,8 +1,8 @@
 import functools
-import io
 import math
 import os
 import types
+import warnings
 
 import pytest
 import strict_device
@@ -195,8 +195,9 @@ def _semantics(rank, world):
         assert_result(metric.compute(), scores, labels)
         assert calls
 
-        with pytest.warns(UserWarning, match="No positive samples"):
+        with warnings.catch_warnings(record=True, action="always") as caught:
             cls().compute()
+        assert ["No positive samples" in str(w.message) for w in caught] == [True] * (rank == 0)
 
         group = dist.new_group([1, 2])
         metric = cls(process_group=group)
@@ -370,46 +371,8 @@ def test_gathering_sums_no_weights_that_the_bootstrap_needs_apart():
         assert sum(map(len, metric.weights)) == 4 * weights.count_nonzero()
 
 
-def _counted_once(rank, world):
-    scores, labels = draw(SIZE, "probabilities")
-    own = scores[rank::world], labels[rank::world]
-    for thresholds in (None, 50):
-        same = BinaryAUROC(thresholds=thresholds)
-        same.update(scores, labels)
-        assert_same(same.compute(), roc_metric.binary_auroc(scores, labels, thresholds=thresholds))
-        for call in [same.confusion_counts] + [same.confidence_interval] * (not thresholds):
-            with pytest.raises(ValueError, match=r"same samples.*sync_on_compute=False"):
-                call()
-            with same.sync_context(), pytest.raises(ValueError, match="sync_on_compute=False"):
-                call()
-
-        def saved(metric):
-            metric.persistent(True)
-            torch.save(metric.state_dict(), file := io.BytesIO())
-            return file.getvalue()
-
-        def restored(data, thresholds=thresholds):
-            metric = BinaryAUROC(thresholds=thresholds)
-            metric.load_state_dict(torch.load(io.BytesIO(data)))
-            return metric
-
-        def assert_counts(metric, rows, thresholds=thresholds):
-            wanted = roc_metric.confusion_counts(scores[rows], labels[rows], thresholds)
-            assert_same(metric.confusion_counts(), wanted)
-
-        # Rank 0 saves, all load and go on, and then each saves and loads its own.
-        first = BinaryAUROC(thresholds=thresholds)
-        first.update(scores[:100], labels[:100])
-        dist.broadcast_object_list(files := [saved(first)])
-        metric = restored(files[0])
-        assert_counts(metric, [*range(100)])
-        metric.update(*own)
-        for holder in (metric, metric.clone(), restored(saved(metric))):
-            assert_counts(holder, [*range(100), *range(SIZE)])
-        with metric.sync_context():
-            everything = saved(metric)
-        assert_counts(restored(everything), [*range(100), *range(SIZE)])
-
+def _told_by_all(rank, world):
+    scores, _ = draw(SIZE, "probabilities")
     pairs = BinaryAUROC()  # No rank has enough rows to tell.
     pairs.update(scores[rank * 40 :][:40].view(20, 2), torch.eye(2).repeat(10, 1))
     with pytest.raises(ValueError, match="one-hot"):
@@ -420,14 +383,15 @@ def _counted_once(rank, world):
 
     logits = roc_metric.MulticlassAUROC(2)  # Only rank 0 can see that these are logits.
     rows = torch.tensor([[0.2, 0.1], [0.3, 0.9]]) * torch.tensor([[[9.0]], [[1]], [[0.5]]])
-    logits.update(rows[rank], [rank % 2, 1 - rank % 2])
-    assert_same(
-        logits.compute(), roc_metric.multiclass_auroc(rows.view(6, 2), [0, 1, 1, 0, 0, 1], 2)
-    )
+    binned = roc_metric.MulticlassAUROC(2, thresholds=9)
+    for metric, thresholds in ((logits, None), (binned, 9)):
+        metric.update(rows[rank], [rank % 2, 1 - rank % 2])
+        whole = rows.view(6, 2), [0, 1, 1, 0, 0, 1], 2, "macro", thresholds
+        assert_same(metric.compute(), roc_metric.multiclass_auroc(*whole, softmax=True))
 
 
 def test_what_only_all_ranks_together_can_tell():
-    run_ranks(_counted_once, 3)
+    run_ranks(_told_by_all, 3)
 
 
 def _costs(rank, world):

@@ -1,5 +1,6 @@
 """Multiclass and multilabel results."""
 
+import functools
 import inspect
 import math
 import tracemalloc
@@ -254,19 +255,67 @@ def test_probabilities_are_taken_as_they_are(dtype, device):
     )
 
 
-@pytest.mark.parametrize("thresholds", [None, 5])
-def test_scores_that_could_be_either_name_the_option(thresholds, device):
-    scores, labels = draw_columns("multiclass", 30, 3, "probabilities", device=device)
-    with pytest.raises(ValueError, match=r"softmax=True.*softmax=False"):
-        multiclass_auroc(scores, labels, 3, thresholds=thresholds)
+NOT_LOGITS = {
+    "sigmoids": lambda logits: logits.sigmoid(),
+    "a softmax plus 1e-7": lambda logits: (8 * logits).softmax(1) + 1e-7,
+    "a softmax less 1e-7": lambda logits: (8 * logits).softmax(1) - 1e-7,
+    "a widened half-precision softmax": lambda logits: logits.softmax(1).bfloat16().float(),
+    "a softmax with 3 decimals": lambda logits: logits.softmax(1).round(decimals=3),
+}
 
 
-def test_bins_of_probabilities_cannot_become_logits(device):
+@pytest.mark.parametrize("thresholds", [None, 9])
+@pytest.mark.parametrize("kind", NOT_LOGITS)
+def test_scores_that_do_not_show_logits_are_ranked_as_they_are(kind, thresholds, device):
+    logits, labels = draw_columns("multiclass", 90, 4)
+    scores = ranked = NOT_LOGITS[kind](logits)
+    if thresholds:
+        ranked = torch.bucketize(scores, torch.linspace(0, 1, 9), right=True)
+    metric = MulticlassAUROC(4, thresholds=thresholds)
+    for batch in zip(scores.to(device).split(30), labels.split(30), strict=True):
+        metric.update(*batch)
+    close(metric.compute(), sklearn_columns("auroc", ranked, labels)["macro"])
+
+
+@pytest.mark.parametrize("row", [[1.02, -0.02, 0], [1.001, 0.5, 0], [-0.001, 0.2, 0.2]], ids=str)
+def test_one_row_that_leaves_the_unit_range_and_is_no_probability_vector_shows_logits(row, device):
+    scores, labels = draw_columns("multiclass", 30, 3, "probabilities")
+    scores[7] = torch.tensor(row)
+    expected = sklearn_columns("auroc", log_softmax(as_numpy(scores), 1), labels)["macro"]
+    close(multiclass_auroc(scores.to(device), labels, 3), expected)
+
+
+def test_bins_of_probabilities_cannot_become_logits():
     metric = MulticlassAUROC(3, thresholds=5)
-    metric(*draw_columns("multiclass", 30, 3, "softmax", device=device))
-    metric(*draw_columns("multiclass", 30, 3, "logits", device=device))
-    with pytest.raises(ValueError, match=r"have been binned.*softmax=True"):
+    metric(*draw_columns("multiclass", 30, 3, "softmax"))
+    metric(*draw_columns("multiclass", 30, 3, "logits"))
+    with pytest.raises(ValueError, match=r"binned as probabilities.*softmax=True"):
         metric.compute()
+
+
+@pytest.mark.parametrize("softmax", [None, True])
+def test_thresholds_in_the_units_of_logits_need_softmax_false(softmax, device):
+    scores, labels = draw_columns("multiclass", 90, 3)
+    grid = [-4.0, -2.0, 2.0, 4.0]
+    call = functools.partial(multiclass_auroc, scores.to(device), labels, 3, thresholds=grid)
+    with pytest.raises(ValueError, match=r"thresholds holds 4\. .*softmax=False"):
+        call(softmax=softmax)
+    ranked = torch.bucketize(scores, torch.tensor(grid), right=True)
+    close(call(softmax=False), sklearn_columns("auroc", ranked, labels)["macro"])
+    assert call(thresholds=[0.2, 0.5, 1 + 1e-7, math.inf]) == call(thresholds=[0.2, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: roc_metric.MultilabelAUROC(50_000, thresholds=600_000), "50000 times 600000"),
+        (lambda: roc_metric.BinaryROC(range(10**9)), "at most 16777216 values"),
+        (lambda: MulticlassAUROC(2**24), "at most 4194304"),
+    ],
+)
+def test_sizes_past_a_limit_are_refused_before_any_work(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()
 
 
 def test_one_vs_one_is_hand_and_tills_measure(device):

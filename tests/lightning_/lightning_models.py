@@ -110,6 +110,7 @@ def each_epoch(*datasets, **options):
 
 @contextmanager
 def warns_of_repeats(remedy, times=1):
+    """The warning comes when a result is read, and from the first rank alone."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield
     ours = [str(warning.message) for warning in caught if "roc_metric" in str(warning.message)]

@@ -22,11 +22,19 @@ from lightning_models import (
 from lightning_warnings import ignore_lightnings_warnings
 from oracles import close, state_tensors
 from processes import run_ranks
+from sklearn.metrics import average_precision_score
 from torch import nn
-from torchmetrics import MetricCollection
+from torchmetrics import ClasswiseWrapper, MetricCollection
 from torchmetrics.wrappers import Running
 
-from roc_metric import BinaryAUROC, BinaryROC, auroc_interval, binary_roc
+from roc_metric import (
+    BinaryAUROC,
+    BinaryAveragePrecision,
+    BinaryROC,
+    MultilabelAUROC,
+    auroc_interval,
+    binary_roc,
+)
 from roc_metric.lightning import ROCCallback
 
 pytestmark = [ignore_lightnings_warnings, pytest.mark.filterwarnings(f"ignore:{ONE_CLASS_BATCH}")]
@@ -145,6 +153,7 @@ def _ddp(rank, world):
         first_rank = torch.utils.data.TensorDataset(*(t[::world] for t in VAL.tensors))
         assert_logged(ddp_fit(Conditional()), "val_roc_auc", each_epoch(first_rank))
         _metrics_that_sync_with_fewer_ranks(rank, world)
+        _intervals_of_equal_ranks(rank, world)
 
 
 def _metrics_that_sync_with_fewer_ranks(rank, world):
@@ -153,14 +162,32 @@ def _metrics_that_sync_with_fewer_ranks(rank, world):
         model = Model()
         model.val_roc, model.train_auroc = BinaryROC(**options), BinaryAUROC(**options)
         roc = ROCCallback(eer=True, confidence_level=0.95, plot_every_n_epochs=0)
-        with pytest.warns(UserWarning, match="does not sync over all ranks"):
-            trainer = fit(model, roc=roc, **ddp(world))
+        trainer = fit(model, roc=roc, **ddp(world))
         assert_logged(trainer, "val_roc_auc", each_epoch(VAL))
         assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
         scores, labels = VAL.tensors[0][:, 1], VAL.tensors[1]
         close(trainer.callback_metrics["val_roc_eer"], binary_roc(scores, labels).eer())
-        own = model.val_roc.confusion_counts()
-        assert own.tp[-1] + own.fp[-1] == len(range(rank, len(VAL), world))
+        close(trainer.callback_metrics["val_roc_auc_low"], auroc_interval(scores, labels).low)
+        own = model.val_roc.confusion_counts()  # A repeat's twin is on another rank.
+        assert own.tp[-1] + own.fp[-1] == math.ceil(len(VAL) / world)
+
+
+class Constant(Model):
+    def scored(self, batch):
+        return torch.zeros(len(batch[1])), batch[1]
+
+
+def _intervals_of_equal_ranks(rank, world):
+    roc = ROCCallback(confidence_level=0.95, plot_every_n_epochs=0)
+    balanced = torch.utils.data.TensorDataset(
+        torch.zeros(8 * world), torch.arange(8 * world) >= 4 * world
+    )
+    for model, data, scores, options in (
+        (Model(), VAL, VAL.tensors[0][:, 0], {"use_distributed_sampler": False}),
+        (Constant(), balanced, balanced.tensors[0], {}),
+    ):
+        trainer = fit(model, data, roc=roc, max_epochs=1, **ddp(world), **options)
+        assert_logged(trainer, "val_roc_auc_low", [auroc_interval(scores, data.tensors[1]).low])
 
 
 @pytest.mark.parametrize("world", [1, 2, 3])
@@ -227,17 +254,61 @@ def test_one_metric_may_serve_two_loops():
     assert_logged(trainer, "train_auroc_auc", [expected(0, data) for data in (VAL, VAL, TRAIN)])
 
 
-def test_the_users_resets_take_nothing_from_the_epoch():
+def test_samples_that_the_user_has_reset_are_not_logged():
     class Resetting(Model):
-        def on_validation_epoch_start(self):
-            self.train_auroc.reset()
+        def on_validation_batch_start(self, batch, batch_idx):
+            if batch_idx == 2:
+                self.val_roc.reset()
 
-        def on_validation_batch_end(self, *_):
-            self.val_roc.reset()
+    rest = torch.utils.data.TensorDataset(*VAL[8:])
+    assert_logged(fit(Resetting()), "val_roc_auc", each_epoch(rest))
 
-    trainer = fit(Resetting())
+
+@pytest.mark.parametrize("hook", ["on_validation_batch_end", "on_validation_epoch_end"])
+def test_a_name_that_the_module_logs_is_left_to_it(hook):
+    own = {hook: lambda self, *_: self.log("val_roc_auc", 7.0)}
+    trainer = fit(type("Naming", (Model,), own)())
+    assert_logged(trainer, "val_roc_auc", [7, 7])
+    assert trainer.callback_metrics["val_roc_auc"] == 7
     assert_logged(trainer, "train_auroc_auc", each_epoch(TRAIN))
-    assert_logged(trainer, "val_roc_auc", each_epoch(VAL))
+
+
+def test_a_subclasss_own_result_is_logged_under_its_own_name():
+    class Seven(BinaryAveragePrecision):
+        def compute(self):
+            return torch.tensor(7.0)
+
+    class Report(BinaryROC):
+        def compute(self):
+            curve = super().compute()
+            return {"gini": 2 * curve.auc() - 1, "curve": curve}
+
+    model = Model()
+    model.train_auroc, model.val_roc = Seven(), Report()
+    trainer = fit(model, roc=ROCCallback(eer=True, plot_every_n_epochs=0), max_epochs=1)
+    assert_logged(trainer, "train_auroc", [7])
+    precision = average_precision_score(TRAIN.tensors[1], TRAIN.tensors[0][:, 0])
+    assert_logged(trainer, "train_auroc_ap", [precision])
+    assert_logged(trainer, "val_roc_auc", [expected(0, VAL)])
+    assert_logged(trainer, "val_roc_gini", [2 * expected(0, VAL) - 1])
+
+
+def test_a_collections_prefix_and_a_classwise_wrappers_labels_name_the_values():
+    class Named(Model):
+        def __init__(self):
+            super().__init__()
+            self.metrics = MetricCollection({"area": BinaryAUROC()}, prefix="val/", postfix="@1")
+            self.each = ClasswiseWrapper(MultilabelAUROC(2, None), labels=["cat", "dog"])
+
+        def validation_step(self, batch, batch_idx):
+            scores, labels = self.scored(batch)
+            self.metrics.update(scores, labels)
+            self.each.update(torch.stack([scores, -scores], 1), labels[:, None].expand(-1, 2))
+
+    trainer = fit(Named())
+    for key in ("val/area@1_auc", "each_auc_cat"):
+        assert_logged(trainer, key, each_epoch(VAL))
+    assert_logged(trainer, "each_auc_dog", [1 - area for area in each_epoch(VAL)])
 
 
 def test_fit_then_validate_then_test():

@@ -14,12 +14,18 @@ import pytorch_lightning
 import torch
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities import CombinedLoader
-from lightning_models import ONE_CLASS_BATCH, dataset, ddp, expected, loader, warns_of_repeats
+from lightning_models import dataset, ddp, expected, loader, warns_of_repeats
 from lightning_warnings import ignore_lightnings_warnings
-from oracles import close
+from oracles import close, draw, sklearn_auc
 from processes import run_ranks
-from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, SequentialSampler
-from torchmetrics import BootStrapper, MetricCollection, MetricTracker, MultioutputWrapper
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    DistributedSampler,
+    SequentialSampler,
+    TensorDataset,
+)
+from torchmetrics import MetricCollection, MetricTracker, MultioutputWrapper
 from tqdm import tqdm
 
 from roc_metric import BinaryAUROC, BinaryROC, Unpadded
@@ -35,6 +41,11 @@ QUIET = {
     "enable_progress_bar": False,
     "enable_model_summary": False,
 }
+
+
+def distinct(size):
+    scores, labels = draw(size)
+    return TensorDataset(scores[:, None], labels)
 
 
 def scored(batch):
@@ -98,6 +109,10 @@ class Base(L.LightningModule):
         self.auroc.update(scores, labels)
 
 
+class Batches(list):
+    """Lightning would take a plain list for several loaders."""
+
+
 class Keeping(Base):
     def step(self, *tensors):
         self.outputs.append(tensors)
@@ -130,7 +145,6 @@ def validate(model, loaders, world, **options):
 
 
 def _both_packages(rank, world):
-    warnings.filterwarnings("ignore", ONE_CLASS_BATCH)
     for package in (L.pytorch, pytorch_lightning):
         trainer = package.Trainer(
             max_epochs=2, num_sanity_val_steps=0, **QUIET | ddp(world, package)
@@ -249,37 +263,75 @@ def _untraceable(rank, world):
         def __len__(self):
             return len(self.batches)
 
-    sampler = DistributedSampler(DATA, shuffle=False)
-    hidden_sampler = DataLoader(DATA, batch_sampler=Hiding(BatchSampler(sampler, 4, False)))
+    class Sorting(Base):
+        def step(self, scores, labels):
+            order = scores.argsort(descending=True)
+            self.auroc.update(scores[order], labels[order])
+
+        def on_validation_epoch_end(self):
+            self.auroc.compute()
+
+    data = distinct(world * 12 + 1)
+    sampler = DistributedSampler(data, shuffle=False)
+    hidden_sampler = DataLoader(data, batch_sampler=Hiding(BatchSampler(sampler, 4, False)))
     by_hand = {"use_distributed_sampler": False}
-    zipped = CombinedLoader([loader(DATA), loader(OTHER)], "max_size")
-    for model, batches, options, remedy, times in (
-        (Zipped(), zipped, {}, "one DataLoader at a time", rank > 0),
-        (Fetching(), loader(DATA), {}, "one batch at a time", rank > 0),
-        (Replaying(), loader(DATA), {}, "once with all of them", rank > 0),
-        (Base(), Hiding(DataLoader(DATA, 4, sampler=sampler)), {}, "DataLoader itself", 1),
-        (Base(), hidden_sampler, by_hand, "plain DistributedSampler", 1),
-        (Base(), DataLoader(DATA, 4, sampler=list(sampler)), by_hand, "does not pad", rank > 0),
+    for model, batches, options, remedy in (
+        (Fetching(), loader(data), {}, "one batch a step"),
+        (Base(), Hiding(DataLoader(data, 4, sampler=sampler)), {}, "a DistributedSampler"),
+        (Base(), Batches(DataLoader(data, 4, sampler=sampler)), {}, "a DistributedSampler"),
+        (Base(), hidden_sampler, by_hand, "a DistributedSampler"),
+        (Base(), DataLoader(data, 4, sampler=list(sampler)), by_hand, "a DistributedSampler"),
+        (Sorting(), loader(data, 16), {}, "BinaryAUROC 'auroc' counts those twice"),
     ):
-        with warns_of_repeats(remedy, times):
-            validate(model, batches, world, **options)
-        assert count(model.auroc) == len(sampler) * world
+        with warns_of_repeats(remedy, rank == 0):
+            total = count(validate(model, batches, world, **options).auroc)
+        assert total == len(sampler) * world, (model, batches)
 
-    model = Base()
-    model.auroc = BootStrapper(BinaryAUROC(), 2, sampling_strategy="multinomial")
-    with warns_of_repeats("BootStrapper", rank > 0):
-        validate(model, loader(DATA), world)
-    assert count(model.auroc.metrics[0]) == len(sampler) * world
+    zipped = CombinedLoader([loader(data), loader(OTHER)], "max_size")
+    assert_holds(validate(Zipped(), zipped, world).auroc, data)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        total = count(validate(Replaying(), loader(data), world).auroc)
+    warned = any("counts those twice" in str(warning.message) for warning in caught)
+    assert total == len(data) or (total == len(sampler) * world and warned == (rank == 0))
 
-    class Changed(L.Trainer):
-        """Stands for a Lightning in which an attribute that the guard reads has gone."""
 
-        val_dataloaders = property()
+def _nothing_is_repeated(rank, world):
+    """A warning would be an error here."""
 
-    model = Base()
-    with warns_of_repeats("this version of Lightning"):
-        Changed(**QUIET | ddp(world)).validate(model, loader(DATA), verbose=False)
-    assert count(model.auroc) == len(sampler) * world
+    class Zipped(Base):
+        def validation_step(self, batch):
+            self.step(*scored(batch[0]))
+
+    class Unfed(Base):
+        def step(self, scores, labels):
+            pass
+
+    data, by_hand = distinct(world * 12 + 1), {"use_distributed_sampler": False}
+    own = range(rank, len(data), world)
+    for batches in (
+        Batches(DataLoader(data, 4, sampler=own)),
+        DataLoader(data, batch_sampler=list(BatchSampler(own, 4, drop_last=False))),
+    ):
+        assert_holds(validate(Base(), batches, world, **by_hand).auroc, data)
+    shortest = CombinedLoader([loader(data), loader(distinct(world * 8))], "min_size")
+    assert count(validate(Zipped(), shortest, world).auroc) == world * 8
+    model = Unfed()
+    model.auroc.update(*scored(data[rank::world]))
+    assert_holds(validate(model, loader(data), world).auroc, data)
+
+
+def _masked_as_in_chemprop(rank, world):
+    class Masking(Base):
+        def validation_step(self, batch):
+            scores, labels, mask = batch
+            self.auroc.update(scores[mask], labels[mask])
+            self.log("auc", self.auroc, batch_size=len(mask))
+
+    scores, labels = (column.view(-1, 12) for column in draw(12 * 151, "probabilities"))
+    mask = torch.rand(scores.shape, generator=torch.Generator().manual_seed(0)) < 0.7
+    batches = DataLoader(TensorDataset(scores, labels, mask), 16)
+    (logged,) = L.Trainer(**QUIET | ddp(world)).validate(Masking(), batches, verbose=False)
+    close(logged["auc"], sklearn_auc(scores[mask], labels[mask]))
 
 
 def _training(rank, world):
@@ -318,6 +370,8 @@ def _everything(rank, world):
             _places_for_a_metric,
             _kinds_of_loader,
             _untraceable,
+            _nothing_is_repeated,
+            _masked_as_in_chemprop,
             _training,
         ):
             check(rank, world)
@@ -339,6 +393,11 @@ def test_logging_each_batchs_value_warns_once_that_the_epochs_is_nan():
         (logged,) = trainer.validate(PerBatch(), loader(DATA), verbose=False)
     assert sum("log the metric object" in str(warning.message) for warning in caught) == 1
     assert logged == pytest.approx({"mean": math.nan, "auc": expected(0, DATA)}, nan_ok=True)
+
+
+def test_a_nan_batch_value_that_is_not_logged_gives_no_warning():
+    (logged,) = L.Trainer(**QUIET).validate(logging_model(L), loader(DATA), verbose=False)
+    close(logged["auc"], expected(0, DATA))
 
 
 class Unreachable(SingleDeviceStrategy):
@@ -388,18 +447,20 @@ class Model(pl.LightningModule):
         super().__init__()
         self.auroc = BinaryAUROC()
 
-    def validation_step(self, batch):
+    def validation_step(self, batch, batch_idx, dataloader_idx):
         self.auroc.update(*batch)
+
+    def on_validation_epoch_end(self):
         self.log("auc", self.auroc)
 
 data = [(0.9, 0), (0.5, 1), (0.4, 0), (0.1, 0), (0.7, 1)]
-loader = DataLoader(data, 2, sampler=DistributedSampler(data, 2, 1, shuffle=False))
-assert trainer.validate(Model(), loader) == [{"auc": 1.0}]  # 0.5 with the repeat of row 0
+loaders = [DataLoader(data, 2, sampler=DistributedSampler(data, 2, r, False)) for r in (0, 1)]
+assert trainer.validate(Model(), loaders)[0]["auc"] == 2 / 3  # 0.5 with the repeat of row 0
 assert "roc_metric.lightning._callback" not in sys.modules
 
 from roc_metric.lightning import ROCCallback
 trainer = pl.Trainer(callbacks=[ROCCallback()], **options)
-assert trainer.validate(Model(), loader) == [{"auc": 1.0, "auroc_auc": 1.0}]
+assert trainer.validate(Model(), loaders)[0] == {"auc": 2 / 3, "auroc_auc": 2 / 3}
 """
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 import zipfile
 
 import numpy as np
@@ -23,6 +24,7 @@ from oracles import close
 from sklearn.metrics import roc_curve
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
+from torchmetrics import MetricCollection
 
 from roc_metric import BinaryROC
 from roc_metric.lightning import ROCCallback
@@ -178,3 +180,25 @@ def test_comet_offline(tmp_path):
         ]
         assert labels == [("val_roc", 9), ("val_roc", 19)]
         assert_shows_a_curve(io.BytesIO(archive.read(pictures[0]["file_path"])))
+
+
+def test_any_name_gives_its_own_files_inside_the_loggers_folder(tmp_path):
+    names = ["../../up", "曲線" * 100, "x" * 300, "x" * 301]
+
+    class Named(Model):
+        def __init__(self):
+            super().__init__()
+            self.curves = nn.ModuleList(
+                MetricCollection({"roc": BinaryROC()}, prefix=name) for name in names
+            )
+
+        def validation_step(self, batch, batch_idx):
+            for curves in self.curves:
+                curves.update(*self.scored(batch))
+
+    logger = CSVLogger(tmp_path / "deep/down")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        trainer_with(roc=ROCCallback(), logger=logger).validate(Named(), loader(VAL), verbose=False)
+    folders = [path.parent for path in tmp_path.rglob("*.png")]
+    assert [str(folder.parent) for folder in folders] == [f"{logger.log_dir}/roc"] * len(names)

@@ -58,7 +58,7 @@ def test_forward_reset_merge_pickle_checkpoint_and_collection(case, device):
     assert_same(torch.load(io.BytesIO(file.getvalue()), weights_only=True), result)
 
 
-@pytest.mark.parametrize("thresholds", [None, [-1.0, 0.5]])
+@pytest.mark.parametrize("thresholds", [None, [0.25, 0.5]])
 @pytest.mark.parametrize("case", [case for case in CASES if not case.options], ids=str)
 def test_nothing_is_made_on_the_default_device(case, thresholds):
     data, results = case.draw(40), []

@@ -405,7 +405,7 @@ def test_format_version_1_stays_readable():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": torch.tensor(3)}, "has version 3. Upgrade"),
+        ({"format_version": torch.tensor(4)}, "has version 4. Upgrade"),
         ({"options": "x"}, "options"),
     ],
 )
@@ -414,3 +414,9 @@ def test_a_foreign_checkpoint_is_refused_and_loses_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         metric.load_state_dict(version_1(scores=[], labels=[], weights=[]) | change)
     assert_result(metric.compute(), SCORES, LABELS)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_class_can_be_scripted_more_than_once():
+    for _ in range(2):
+        assert torch.jit.script(BinaryAUROC()).original_name == "BinaryAUROC"

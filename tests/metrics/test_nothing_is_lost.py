@@ -1,4 +1,4 @@
-"""Interrupts, threads and checkpoint tools leave a metric's samples whole."""
+"""Interrupts, threads and refusals leave a metric's samples whole."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +6,8 @@ from itertools import count
 
 import pytest
 import torch
-import torch.distributed.checkpoint as dcp
 from oracles import assert_result, assert_same, draw
 from processes import run_ranks
-from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
 
 import roc_metric
 from roc_metric import BinaryAUROC, confusion_counts
@@ -68,29 +66,25 @@ def test_four_threads_lose_no_sample(call):
         assert_result(values[-1], scores[-50:], labels[-50:])
 
 
-def persistent_model():
-    model = torch.nn.ModuleDict({"net": torch.nn.Linear(1, 1), "auroc": BinaryAUROC()})
-    model["auroc"].persistent(True)
-    return model
-
-
-def _distributed_tools(rank, world, folder):
+def _distributed_tensors(rank, world):
     from torch.distributed.tensor import DeviceMesh, DTensor, Shard
 
-    batch, model, restored = draw(50), persistent_model(), persistent_model()
-    model["auroc"].update(*batch)
-    dcp.save(get_model_state_dict(model), checkpoint_id=folder)
-    dcp.load(state := get_model_state_dict(restored), checkpoint_id=folder)
-    set_model_state_dict(restored, state)
-    assert_same(restored["auroc"].confusion_counts(), confusion_counts(*batch))
-
+    batch = draw(50)
     spread = DTensor.from_local(batch[0], DeviceMesh("cpu", list(range(world))), [Shard(0)])
     with pytest.raises(TypeError, match=r"DTensor.*to_local"):
         BinaryAUROC().update(spread, batch[1])
 
 
-def test_torchs_distributed_checkpoints_and_tensors(tmp_path):
-    run_ranks(_distributed_tools, 2, tmp_path)
+def test_a_distributed_tensor_is_refused():
+    run_ranks(_distributed_tensors, 2)
+
+
+def test_a_call_that_is_refused_for_one_hot_labels_keeps_no_batch():
+    metric, scores = BinaryAUROC(), draw(80)[0].view(40, 2)
+    with pytest.raises(ValueError, match="one-hot"):
+        metric(scores, torch.eye(2).repeat(20, 1))
+    metric.update([0.1, 0.9], [0, 1])
+    assert metric.confusion_counts().tp.tolist() == [0, 1, 1]
 
 
 def test_groups_on_some_updates_only_are_refused_and_lose_nothing():

@@ -1,4 +1,4 @@
-"""Over random loops, no real sample is lost, and no repeat is counted without a warning."""
+"""Over random loops, each result is exact, or else has every row and comes with one warning."""
 
 import itertools
 import random
@@ -6,13 +6,44 @@ import warnings
 
 import pytest
 import torch
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from oracles import draw
+from torch.utils.data import DataLoader, DistributedSampler
 
 from roc_metric import BinaryROC, Unpadded
+
+# Each of these turns a rank's batches of row numbers into the updates that a loop makes.
 
 
 def each_batch(batches, chance):
     yield from batches
+
+
+def flattened(batches, chance):
+    return (batch.ravel() for batch in batches)
+
+
+def all_at_the_end(batches, chance):
+    yield torch.cat(list(batches))
+
+
+def shuffled(batches, chance):
+    return (batch[chance.sample(range(len(batch)), len(batch))] for batch in batches)
+
+
+def shuffled_and_flat(batches, chance):
+    return shuffled(flattened(batches, chance), chance)
+
+
+def sorted_by_sample(batches, chance):
+    return (batch[batch[:, 0].argsort()] for batch in batches)
+
+
+def time_first(batches, chance):
+    return (batch.T.ravel() for batch in batches)
+
+
+def masked(batches, chance):
+    return (batch[batch * 7919 % 11 < 8] for batch in batches)
 
 
 def some_batches(batches, chance):
@@ -47,28 +78,44 @@ def now_and_then(batches, chance):
         yield torch.cat(kept)
 
 
-@pytest.mark.parametrize(
-    "updates", [each_batch, some_batches, some_samples, in_pieces, in_arrears, now_and_then]
-)
-def test_an_update_loses_its_repeat_and_nothing_else_or_else_warns(updates):
-    for seed in range(200):
+ALWAYS_EXACT = [each_batch, flattened, all_at_the_end]
+OTHERS = [shuffled, shuffled_and_flat, sorted_by_sample, time_first, masked]
+OTHERS += [some_batches, some_samples, in_pieces, in_arrears, now_and_then]
+
+
+def counted_scores(metric):
+    """The rising scores of the negatives, and then of the positives."""
+    thresholds, tp, fp, _, _ = metric.confusion_counts()
+    return [thresholds[1:].repeat_interleave(counts.diff()).flip(0) for counts in (fp, tp)]
+
+
+@pytest.mark.parametrize("kind", ["logits", "tied"])
+@pytest.mark.parametrize("updates", ALWAYS_EXACT + OTHERS)
+def test_a_result_is_exact_or_has_every_row_and_a_warning(updates, kind):
+    for seed in range(150):
         chance = random.Random(seed)
-        size, pixels = 2 * chance.randint(1, 12) + 1, chance.choice([1, 2, 3, 4, 7])
-        scores = torch.arange(size * pixels).view(size, pixels).float()
-        data, repeat = TensorDataset(scores), set(scores[0].tolist())
-        sampler = DistributedSampler(data, 2, 1, shuffle=False)
-        loader = DataLoader(data, chance.randint(1, 5), sampler=sampler)
-        # Part of a batch, flattened, can have just as many rows as the whole batch unflattened.
-        flattens = chance.random() < 0.5 and (
-            pixels > 5 or updates not in (some_samples, in_pieces)
-        )
-        metric, given = BinaryROC(), set()
+        size, world = chance.randint(3, 40), chance.randint(2, 5)
+        pixels = chance.choice([1, 1, 2, 7])
+        scores, labels = draw(size * pixels, kind, seed=seed)
+        data, batch_size = torch.arange(size * pixels).view(size, pixels), chance.randint(1, 9)
+        metric, given = BinaryROC(), [torch.arange(0)]
         with warnings.catch_warnings(record=True, action="always") as caught:
-            for rows in updates((batch for (batch,) in Unpadded(loader, metric)), chance):
-                given.update(rows.ravel().tolist())
-                rows = rows.ravel() if flattens else rows
-                metric.update(rows, torch.ones_like(rows))
-        with warnings.catch_warnings(action="ignore"):  # All samples are positive.
-            counted = set(metric.compute().thresholds[1:].tolist())
-        assert counted - repeat == given - repeat, seed
-        assert caught or not counted & repeat, seed
+            for rank in range(world):  # A sampler that is told its rank needs no process.
+                sampler = DistributedSampler(data, world, rank, shuffle=seed % 2, seed=seed)
+                loader = Unpadded(DataLoader(data, batch_size, sampler=sampler), metric)
+                for rows in updates(iter(loader), chance):
+                    given.append(rows.ravel())
+                    metric.update(scores[rows], labels[rows])
+            counted = counted_scores(metric)
+
+        warned = [w for w in caught if "repeats samples" in str(w.message)]
+        assert len(warned) <= (size % world > 0 and updates not in ALWAYS_EXACT), seed
+        rows = torch.cat(given) if warned else torch.cat(given).unique()
+        assert sum(map(len, counted)) == len(rows), seed
+        if kind == "tied" and updates is shuffled_and_flat and not warned:
+            continue  # Rows that are in the twin's place by chance can tie with the last ones.
+        for label, found in enumerate(counted):
+            expected = scores[rows][labels[rows] == label].sort().values
+            # A row may stand in for its twin if 16 bits could not tell their scores apart.
+            margin = 0 if warned or updates in ALWAYS_EXACT else scores.abs().max() / 128
+            torch.testing.assert_close(found, expected, rtol=0, atol=margin, msg=f"{seed=}")

@@ -1,16 +1,19 @@
+import copy
 import itertools
+import math
+import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from accelerate.data_loader import prepare_data_loader, skip_first_batches
-from oracles import assert_result, draw, draw_weights
+from oracles import assert_result, assert_same, draw, draw_columns, draw_weights
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, TensorDataset
-from torchmetrics import MultioutputWrapper
+from torchmetrics import BootStrapper, MultioutputWrapper
 from tqdm.auto import tqdm
 
-from roc_metric import BinaryROC, Unpadded
+from roc_metric import BinaryAUROC, BinaryROC, MulticlassAUROC, Unpadded, multiclass_auroc
 
 
 def evaluate(data, world, update=BinaryROC.update, sampler=DistributedSampler, **loader_options):
@@ -56,12 +59,13 @@ def test_drop_last_loses_no_more_than_it_drops():
 
 def test_a_plain_batch_sampler_is_followed_and_updates_after_the_loop_are_whole():
     data, metric = TensorDataset(*draw(5)), BinaryROC()
-    batches = BatchSampler(DistributedSampler(data, 2, 1), 2, drop_last=False)
-    loop = Unpadded(DataLoader(data, batch_sampler=batches), torch.nn.Sequential(metric))
-    for batch in loop:
-        metric.update(*batch)
+    for rank in range(2):
+        batches = BatchSampler(DistributedSampler(data, 2, rank), 2, drop_last=False)
+        loop = Unpadded(DataLoader(data, batch_sampler=batches), torch.nn.Sequential(metric))
+        for batch in loop:
+            metric.update(*batch)
     metric.update([0.5], [1])
-    assert (len(loop), count(metric)) == (2, 3)
+    assert (len(loop), count(metric)) == (2, 6)
 
 
 def shares(data, world=2, batch_size=4, **options):
@@ -70,8 +74,8 @@ def shares(data, world=2, batch_size=4, **options):
         yield DataLoader(data, batch_size, sampler=sampler, **options)
 
 
-def maps(size, *shape):
-    scores, labels = draw(size * torch.Size(shape).numel())
+def maps(size, *shape, seed=0):
+    scores, labels = draw(size * torch.Size(shape).numel(), seed=seed)
     return TensorDataset(scores.view(size, *shape), labels.view(size, *shape))
 
 
@@ -158,7 +162,7 @@ def test_a_loader_that_accelerate_prepared(size, world, options):
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("sizes", [(17, 17), (19, 21), (21, 20)])
 def test_two_zipped_loops_trim_once_and_only_while_they_run(sizes, shared):
-    datasets, first = [maps(size) for size in sizes], BinaryROC()
+    datasets, first = [maps(size, seed=i) for i, size in enumerate(sizes)], BinaryROC()
     metrics, still_open = [first, first if shared else BinaryROC()], []
     for loaders in zip(*map(shares, datasets), strict=True):
         still_open.append(zip(*map(Unpadded, loaders, metrics), strict=False))
@@ -204,11 +208,6 @@ def over(wrap):
     return lambda loader, metric: updating(BinaryROC.update)(wrap(loader), metric)
 
 
-def enumerated(loader, metric):
-    for _, batch in Unpadded(enumerate(loader), metric):
-        metric.update(*batch)
-
-
 def prefetched(loader, metric):
     for batch, _ in itertools.pairwise(itertools.chain(Unpadded(loader, metric), [None])):
         metric.update(*batch)
@@ -235,64 +234,200 @@ def end_to_end(metric, *columns):
     metric.update(*(torch.cat(column.chunk(2, dim=1)) for column in columns))
 
 
-UNTRACEABLE = {
-    "time first": (
-        updating(lambda m, *b: m.update(*(t.ravel().view(8, -1) for t in b))),
-        "dimension first",
-    ),
-    "two halves end to end": (updating(end_to_end), "dimension first"),
-    "samples as high as the batch is long": (updating(sample_by_sample), "once for each batch"),
-    "a prefetcher": (prefetched, "prefetcher"),
-    "a prefetching thread": (fetched_by_a_thread, "prefetcher"),
-    "a list of batches": (listed_first, "as it comes"),
-    "enumerate": (enumerated, "enumerate(Unpadded("),
-    "a generator": (over(lambda loader: (batch for batch in loader)), "DataLoader itself"),
-    "a loader's own order": (
-        over(lambda x: Reversing(x.dataset, 4, sampler=x.sampler)),
-        "DataLoader itself",
-    ),
-    "a sampler's own order": (
-        over(lambda x: DataLoader(x.dataset, 4, sampler=Backwards(x.dataset, 2, 1))),
-        "plain DistributedSampler",
-    ),
-    "a list as batch sampler": (
-        over(lambda x: DataLoader(x.dataset, batch_sampler=list(x.batch_sampler))),
-        "plain DistributedSampler",
-    ),
-}
+def sorting(metric, scores, labels):
+    order = scores[:, 0, 0].argsort()
+    metric.update(scores[order], labels[order])
 
 
-@pytest.mark.parametrize("case", UNTRACEABLE)
-@pytest.mark.parametrize("size", [19, 23], ids=["short last batch", "full last batch"])
-def test_where_the_repeat_cannot_be_traced_it_warns_once_and_drops_nothing(case, size):
-    (loop, remedy), metric = UNTRACEABLE[case], BinaryROC()
-    _, loader = shares(maps(size, 4, 6))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        loop(loader, metric)
-    assert [remedy in str(warning.message) for warning in caught] == [True]
-    assert count(metric) == len(loader.sampler) * 24
+def positives_first(metric, scores, labels):
+    metric.update(*(torch.cat([t[labels == 1], t[labels == 0]]) for t in (scores, labels)))
 
 
-def test_zipped_batches_of_one_size_are_not_told_apart():
+def sorting_collate(samples):
+    return torch.utils.data.default_collate(sorted(samples, key=lambda s: -s[0].sum()))
+
+
+def like(loader, kind=DataLoader, **options):
+    return kind(loader.dataset, **{"batch_size": 4, "sampler": loader.sampler} | options)
+
+
+class Buffered(DataLoader):
+    """It has an `__iter__` of its own that reads ahead, as MONAI's `ThreadDataLoader` has."""
+
+    def __iter__(self):
+        yield from list(super().__iter__())
+
+
+def evaluated(loop, data):
+    """The metric after both ranks' loops, its number of samples, and the warnings."""
     metric = BinaryROC()
-    (_, padded), (_, even) = shares(maps(15)), shares(maps(16))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for loader in shares(data):
+            loop(loader, metric)
+        total = count(metric)
+        metric.compute()
+    return metric, total, [str(warning.message) for warning in caught]
 
-    def loop():
-        for one, other in zip(Unpadded(padded, metric), Unpadded(even, metric), strict=True):
+
+TRACED = {
+    "a prefetching thread": fetched_by_a_thread,
+    "a loader that reads ahead": over(lambda x: like(x, Buffered)),
+    "a mask": updating(lambda m, s, y: m.update(s[s > -math.inf], y[s > -math.inf])),
+}
+REORDERED = {
+    "sorted rows": updating(sorting),
+    "a collate_fn that sorts": over(lambda x: like(x, collate_fn=sorting_collate)),
+    "time first": updating(lambda m, *b: m.update(*(t.flatten(1).T.ravel() for t in b))),
+    "positives, then negatives": updating(positives_first),
+    "two halves end to end": updating(end_to_end),
+    "a loader's own order": over(lambda x: like(x, Reversing)),
+    "a sampler's own order": over(
+        lambda x: like(x, sampler=Backwards(x.dataset, 2, x.sampler.rank))
+    ),
+    "other scores each time": updating(lambda m, s, y: m.update(s + torch.randn_like(s), y)),
+}
+OUT_OF_STEP = {
+    "a prefetcher": prefetched,
+    "a list of batches": listed_first,
+    "samples one by one": updating(sample_by_sample),
+}
+SIZES = pytest.mark.parametrize("size", [21, 23], ids=["short last batch", "full last batch"])
+
+
+@SIZES
+@pytest.mark.parametrize("case", TRACED)
+def test_a_repeat_is_found_by_its_twin_wherever_the_order_is_kept(case, size):
+    metric, _, caught = evaluated(TRACED[case], data := maps(size, 4, 6))
+    assert not caught
+    assert_holds(metric, data)
+
+
+@SIZES
+@pytest.mark.parametrize("case", REORDERED)
+def test_where_the_last_rows_are_not_the_twins_every_row_counts_with_one_warning(case, size):
+    _, total, caught = evaluated(REORDERED[case], maps(size, 4, 6))
+    assert total == (size + 1) * 24
+    assert ["BinaryROC counts those twice" in message for message in caught] == [True]
+
+
+@SIZES
+@pytest.mark.parametrize("case", OUT_OF_STEP)
+def test_updates_that_are_out_of_step_lose_no_real_sample(case, size):
+    _, total, caught = evaluated(OUT_OF_STEP[case], maps(size, 4, 6))
+    assert (total, len(caught)) in [(size * 24, 0), ((size + 1) * 24, 1)]
+
+
+@pytest.mark.parametrize("case", [*TRACED, *REORDERED, *OUT_OF_STEP])
+def test_a_pass_without_repeats_never_warns(case):
+    assert evaluated((TRACED | REORDERED | OUT_OF_STEP)[case], maps(22, 4, 6))[1:] == (22 * 24, [])
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("tasks", [1, 12])
+def test_rows_that_a_mask_filters(tasks, seed):
+    scores, labels = (t.view(-1, tasks) for t in draw(101 * tasks, "probabilities", seed=seed))
+    mask = torch.rand(scores.shape, generator=torch.Generator().manual_seed(seed)) < 0.6
+    data = TensorDataset(scores, labels, mask)
+    metric = evaluate(data, 3, lambda m, s, y, keep: m.update(s[keep], y[keep]), batch_size=16)
+    assert count(metric) == mask.sum()
+    assert_result(metric.compute(), scores[mask], labels[mask])
+
+
+def test_filtered_rows_with_tied_scores_all_count_and_ignore_index_is_the_remedy():
+    scores, labels = draw(101, "constant")
+    data = TensorDataset(scores, labels, torch.arange(101) % 3 < 2)
+    metric = BinaryROC(ignore_index=-1)
+    for loader in shares(data, batch_size=16):
+        updating(lambda m, s, y, keep: m.update(s[keep], y[keep]))(loader, metric)
+    with pytest.warns(UserWarning, match="mask with ignore_index"):
+        assert count(metric) == 68 + 1
+    metric.reset()
+    for loader in shares(data, batch_size=16):
+        updating(lambda m, s, y, keep: m.update(s, y.where(keep, -1)))(loader, metric)
+    assert count(metric) == 68
+
+
+def test_a_twin_may_round_differently_but_must_have_the_same_label():
+    data = maps(21)
+    first, second = shares(data)
+    for change, repeats in ((lambda s, y: (s.bfloat16(), y), 0), (lambda s, y: (s, 1 - y), 1)):
+        metric = BinaryROC()
+        updating(BinaryROC.update)(first, metric)
+        updating(lambda m, *b, change=change: m.update(*change(*b)))(second, metric)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert (count(metric), len(caught)) == (21 + repeats, repeats)
+
+
+def test_in_training_a_repeat_has_a_new_score_and_counts_with_no_warning():
+    weight = torch.nn.Parameter(torch.ones(()))
+    optimizer = torch.optim.SGD([weight], 1e-4)
+
+    def step(metric, scores, labels):
+        metric.update(scores * weight, labels)
+        weight.backward()
+        optimizer.step()
+
+    assert evaluated(updating(step), maps(21))[1:] == (22, [])
+
+
+def test_a_calls_value_includes_the_repeat():
+    data, metric = maps(23), BinaryAUROC()
+    data.tensors[1][::4] = 0
+    data.tensors[1][1::4] = data.tensors[1][2::4] = 1
+    for loader in shares(data):
+        for batch in Unpadded(loader, metric):
+            assert_result(metric(*batch), *batch)
+    assert_holds(metric, data)
+
+
+@pytest.mark.parametrize("thresholds", [None, 7])
+def test_class_scores_on_any_device_and_through_copies_and_checkpoints(thresholds, device):
+    scores, labels = draw_columns("multiclass", 23, 3)
+    metric, restored = (MulticlassAUROC(3, thresholds=thresholds).to(device) for _ in range(2))
+    for loader in shares(TensorDataset(scores, labels), 3):
+        for batch in Unpadded(loader, metric):
+            metric.update(*(tensor.to(device) for tensor in batch))
+    metric.persistent(True)
+    restored.load_state_dict(copy.deepcopy(metric).cpu().state_dict())
+    pickled = pickle.loads(pickle.dumps(copy.deepcopy(metric).cpu()))
+    expected = multiclass_auroc(scores, labels, 3, thresholds=thresholds)
+    for holder in (metric, restored, pickled):
+        assert_same(holder.compute().cpu().float(), expected.float())
+
+
+def test_each_pass_of_a_metric_that_is_never_reset_loses_its_own_repeats():
+    metric = BinaryROC()
+    for size in (21, 23, 21):
+        for loader in shares(maps(size)):
+            updating(BinaryROC.update)(loader, metric)
+    assert count(metric) == 65
+
+
+def test_a_bootstrapper_loses_no_row():
+    wrapper = BootStrapper(BinaryROC(), 2, sampling_strategy="multinomial")
+    torch.manual_seed(0)
+    for loader in shares(maps(63), batch_size=16):
+        for batch in Unpadded(loader, wrapper):
+            wrapper.update(*batch)
+    with pytest.warns(UserWarning, match="counts those twice"):
+        assert count(wrapper.metrics[0]) == 64
+
+
+def test_zipped_batches_of_one_size_lose_no_real_sample():
+    metric = BinaryROC()
+    for loaders in zip(shares(maps(15)), shares(maps(16)), strict=True):
+        for one, other in zip(*(Unpadded(loader, metric) for loader in loaders), strict=True):
             metric.update(*one)
             metric.update(*other)
-
-    with pytest.warns(UserWarning, match="a metric of its own"):
-        loop()
-    assert count(metric) == 16
+    assert count(metric) == 31
 
 
-def test_a_loader_that_skips_batches_is_reported():
+def test_a_loader_that_skips_batches_loses_no_real_sample():
     metric = BinaryROC()
-    loader = skip_first_batches(prepare_data_loader(DataLoader(maps(23), 4), None, 2, 1), 1)
-    with pytest.warns(UserWarning, match="may count some twice"):
-        updating(BinaryROC.update)(loader, metric)
-    assert count(metric) == 8
+    for rank in range(2):
+        loader = prepare_data_loader(DataLoader(maps(23), 4), None, 2, rank)
+        updating(BinaryROC.update)(skip_first_batches(loader, 1), metric)
+    assert count(metric) == 16
 
 
 def test_it_needs_a_metric():

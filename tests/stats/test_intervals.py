@@ -1,11 +1,21 @@
 """The default interval, groups, and the test of two cohorts."""
 
+import functools
 import math
 
 import numpy as np
 import pytest
 import torch
-from oracles import FLOATS, as_numpy, assert_same, close, delong_std_error, draw, pair_credits
+from oracles import (
+    FLOATS,
+    as_numpy,
+    assert_same,
+    close,
+    delong_std_error,
+    draw,
+    pair_credits,
+    sklearn_auc,
+)
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 from scipy.stats import norm, rankdata, t
@@ -164,9 +174,23 @@ def test_threads_and_inference_mode_change_no_result(set_threads):
 
 def test_copies_of_a_sample_in_its_group_add_no_certainty():
     scores, labels = draw(80)
-    copies = [column[:, None].expand(-1, 50) for column in (scores, labels)]
+    copies = [column[:, None, None].expand(-1, 5, 10) for column in (scores, labels)]
     for groups in (torch.arange(80), [f"patient {i}" for i in range(80)]):
         close(torch.stack(auroc_interval(*copies, groups=groups)), auroc_interval(scores, labels))
+
+
+@pytest.mark.parametrize("groups", [None, torch.arange(30)], ids=["alone", "with groups"])
+def test_a_table_of_scores_is_not_pooled_unless_asked(groups):
+    scores, labels = (column.view(30, 4) for column in draw(120))
+    for call in (auroc_interval, bootstrap, functools.partial(compare_auroc, -scores)):
+        with pytest.raises(ValueError, match=r"\(30, 4\).*one column at a time.*preds\[:, None\]"):
+            call(scores, labels, groups=groups)
+    close(
+        auroc_interval(scores[:, 1], labels[:, 1], groups=groups).auc,
+        sklearn_auc(scores[:, 1], labels[:, 1]),
+    )
+    pooled = auroc_interval(scores[:, None], labels[:, None], groups=torch.arange(30))
+    close(pooled.auc, sklearn_auc(scores.ravel(), labels.ravel()))
 
 
 def test_with_groups_the_interval_and_the_test_hold_their_level():

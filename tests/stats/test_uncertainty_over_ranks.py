@@ -43,8 +43,8 @@ def _ranks_change_no_result(rank, world):
 
     plain, grouped = BinaryAUROC(), BinaryAUROC()
     plain.update(scores, labels)
-    with pytest.raises(ValueError, match="Every rank holds the same samples"):
-        plain.bootstrap()
+    once = bootstrap(scores, labels, n_resamples=50)
+    assert_same(intervals(plain.bootstrap(n_resamples=50)), intervals(once))
     grouped.update(scores, labels, groups=index // 7)
     expected = auroc_interval(scores, labels, groups=index // 7)
     torch.testing.assert_close(grouped.confidence_interval(), expected, rtol=1e-12, atol=0)

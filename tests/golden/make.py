@@ -1,6 +1,6 @@
-"""Write version_2/. Run it with the package as of commit bc10510, and never with a later one.
+"""Write the files of a new format version. Those of earlier versions must never be written again.
 
-From the repository's root: PYTHONPATH=tests python tests/golden/make_version_2.py
+From the repository's root: PYTHONPATH=tests python tests/golden/make.py
 """
 
 import pickle
@@ -10,13 +10,14 @@ import strict_device
 import torch
 import torch.distributed.checkpoint as dcp
 from processes import run_ranks
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from torchmetrics import MetricCollection
 from torchmetrics.wrappers import Running
 
 import roc_metric as rm
-from roc_metric._state import kinds
+from roc_metric._state import checkpoint, kinds
 
-FOLDER = Path(__file__).parent / "version_2"
+FOLDER = Path(__file__).parent / f"version_{checkpoint.FORMAT_VERSION}"
 
 
 def draw():
@@ -52,13 +53,18 @@ def on_two_ranks(rank, world):
         with metric.sync_context():
             states[name] = metric.state_dict()
     torch.save(states, FOLDER / f"rank_{rank}.pt")
-    writer = dcp.FileSystemWriter(FOLDER / "distributed", per_thread_copy_ahead=0)
+    save_distributed(sharded, "shards", rank)
     with sharded.sync_context():
-        dcp.save({"auroc": sharded}, storage_writer=writer)
+        save_distributed(sharded, "distributed", rank)
+
+
+def save_distributed(metric, name, rank):
+    writer = dcp.FileSystemWriter(FOLDER / name, per_thread_copy_ahead=0)
+    dcp.save({"auroc": metric}, storage_writer=writer)
     if rank == 0:  # It records where it was written.
-        metadata = dcp.FileSystemReader(FOLDER / "distributed").read_metadata()
-        metadata.storage_meta.checkpoint_id = "distributed"
-        (FOLDER / "distributed/.metadata").write_bytes(pickle.dumps(metadata))
+        metadata = dcp.FileSystemReader(FOLDER / name).read_metadata()
+        metadata.storage_meta.checkpoint_id = name
+        (FOLDER / name / ".metadata").write_bytes(pickle.dumps(metadata))
 
 
 def main():
@@ -81,6 +87,15 @@ def main():
         "grouped": filled(rm.GroupedAUROC(), *data, groups),
         "named groups": filled(rm.GroupedAUROC(), *data, names),
     }
+    metrics["either"] = filled(rm.MulticlassAUROC(3, thresholds=11), logits.sigmoid(), classes)
+    metrics["padded"] = rm.BinaryAUROC()
+    metrics["padded"].persistent(True)
+    for rank in range(7):
+        sampler = DistributedSampler(scores, 7, rank, shuffle=False)
+        for batch in rm.Unpadded(
+            DataLoader(TensorDataset(*data), 4, sampler=sampler), metrics["padded"]
+        ):
+            metrics["padded"].update(*batch)
     # Only an accelerator keeps a fault for later.
     metrics["faulty"].update(torch.tensor([0.5, 0.5]).to(strict_device.DEVICE), [0, 7])
     metrics["faulty"].to("cpu")
@@ -114,7 +129,7 @@ def main():
     module["macro curve"] = filled(rm.MulticlassROC(3, average="macro"), logits, classes)
     module["macro curve"].compute()
 
-    FOLDER.mkdir(exist_ok=True)
+    FOLDER.mkdir()
     torch.save(samples, FOLDER / "samples.pt")
     torch.save({name: m.state_dict() for name, m in metrics.items()}, FOLDER / "states.pt")
     torch.save({type(result).__name__: result for result in results}, FOLDER / "results.pt")
