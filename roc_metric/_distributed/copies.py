@@ -6,16 +6,16 @@ are copies if their samples are equal as multisets, and too varied for that to b
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import CPU, Array, to_array
+from .._backend.arrays import CPU, namespace, to_array
 from .._inputs.samples import Samples
 from .._state.kinds import BinState
 from .._state.state import State
@@ -26,37 +26,34 @@ MAX_CHANCE = 1e-4  # that any two ranks would draw equal scores, were they indep
 _BUCKETS = 1 << 12  # Scores are counted in these. Joining some can only overstate the chance.
 
 
-class Sums(NamedTuple):
-    """Sums over some samples, which are quick to take, and equal for copies in any order."""
-
-    rows: int
-    labels: int
-    scores: int
-
-
-def sums_of(state: State) -> Sums:
+def sizes_of(state: State) -> tuple[int, int]:
+    """Two sums that are equal for copies, and quick enough to take at every `compute`."""
     if isinstance(state, BinState) and state.chunks:
         _, tp, fp = state.total(CPU)
-        return Sums(
-            *(int(t.sum().float().view(torch.int32)) for t in (fp[..., -1], tp[..., -1], tp))
-        )
-    rows, sums = 0, []
+        first, second = (int(t.sum().float().view(torch.int32)) for t in (tp, fp))
+        return first, second
+    rows, nonzero = 0, []
     for chunk in state.chunks:
-        half = chunk.scores.dtype in arrays.HALF_FLOATS
-        bits = chunk.scores.view(torch.int16 if half else torch.int32).view(chunk.rows, -1)
+        labels = to_array(chunk.labels)
         if _is_folded(chunk):
-            times = chunk.weights
-            sums.append([_sum(column) for column in (times, chunk.labels * times, bits.T * times)])
+            rows += int(chunk.weights.sum())
+            nonzero.append((to_array(chunk.weights) * (labels != 0)).sum())
         else:
             rows += chunk.rows
-            sums.append([_sum(chunk.labels[:0]), _sum(chunk.labels), _sum(bits)])
-    found = arrays.numbers(*(value for row in sums for value in row)) if sums else []
-    return Sums(*((sum(found[i::3]) + rows * (i == 0)) % 2**32 for i in range(3)))
+            nonzero.append(namespace(labels).count_nonzero(labels))
+    return rows, int(sum(nonzero))
 
 
-def _sum(tensor: Tensor) -> Array:
-    """It wraps around, which is twice as fast as a wider sum."""
-    return tensor.numpy().sum(dtype=np.int32) if tensor.is_cpu else tensor.sum(dtype=torch.int32)
+def _checksum(state: State) -> int:
+    """The sum of the scores' bits, which is equal for copies in any order."""
+    total = 0
+    for chunk in () if isinstance(state, BinState) else state.chunks:
+        half = chunk.scores.dtype in arrays.HALF_FLOATS
+        bits = to_array(chunk.scores.view(torch.int16 if half else torch.int32))
+        if _is_folded(chunk):
+            bits = bits.reshape(chunk.rows, -1) * to_array(chunk.weights)[:, None]
+        total += bits.sum(dtype=namespace(bits).int32).item()  # Wrapping around is twice as fast.
+    return total % 2**32
 
 
 def _is_folded(chunk: Samples) -> bool:
@@ -64,30 +61,33 @@ def _is_folded(chunk: Samples) -> bool:
 
 
 def find_copies(
-    state: State, sums: Sequence[Sums], heads: Sequence[list[Head]], ranks: Ranks
+    state: State, sizes: Sequence[tuple[int, int]], heads: Sequence[list[Head]], ranks: Ranks
 ) -> set[int]:
-    """The ranks that hold the same as an earlier one. It is a collective if any `sums` agree."""
+    """The ranks that hold the same as an earlier one. It is a collective if any `sizes` agree."""
     heads = [[head for head in own if head.place.live] for own in heads]
     alike = defaultdict(list)
-    for rank, own in enumerate(sums):
+    for rank, own in enumerate(sizes):
         if any(own):
-            alike[own.rows, own.labels].append(rank)
+            alike[own].append(rank)
     copies, suspects = set(), []
     for first, second in (pair for group in alike.values() for pair in combinations(group, 2)):
         if second in copies or first in copies:
             continue
         if _have_one_shard(heads[first], heads[second]):
             copies.add(second)
-        elif sums[first] == sums[second] and not _were_dealt_apart(heads[first], heads[second]):
+        elif not _were_dealt_apart(heads[first], heads[second]):
             suspects.append((first, second))
-    if suspects:
+
+    def share(measure: Callable[[State], Any]) -> list[Any]:
         asked = any(ranks.rank in pair for pair in suspects)
-        contents = ranks.share(lambda: _contents(state) if asked else (0, 1.0))
-        limit = MAX_CHANCE / math.comb(len(sums), 2)
-        copies |= {
-            b for a, b in suspects if contents[a][0] == contents[b][0] and contents[a][1] < limit
-        }
-    return copies
+        return ranks.share(lambda: measure(state) if asked else None) if suspects else []
+
+    sums = share(_checksum)
+    suspects = [(a, b) for a, b in suspects if sums[a] == sums[b]]
+    contents, limit = share(_contents), MAX_CHANCE / max(math.comb(len(sizes), 2), 1)
+    return copies | {
+        b for a, b in suspects if contents[a][0] == contents[b][0] and contents[a][1] < limit
+    }
 
 
 def _have_one_shard(first: list[Head], second: list[Head]) -> bool:

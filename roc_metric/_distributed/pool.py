@@ -211,7 +211,7 @@ class _Header(NamedTuple):
     grouped: bool | None
     origins: list[int]
     token: int  # tells this rank and this call from all others
-    sums: copies.Sums  # of the samples that came from no checkpoint
+    sizes: tuple[int, int]  # of the samples that came from no checkpoint
     heads: list[repeats.Head]
     has_tails: bool
     size: float
@@ -235,7 +235,7 @@ class RankPool(Pool):
                 state.grouped,
                 state.origins,
                 token,
-                copies.sums_of(fresh),
+                copies.sizes_of(fresh),
                 repeats.heads_of(state.edges),
                 any(edge.place.is_tail for edge in state.edges),
                 state.present_size() if flags.all_one_hot(found) else 0,
@@ -258,7 +258,7 @@ class RankPool(Pool):
         ranks.rank = [other.token for other in headers].index(token)
         self.ranks, self.world, self.origin = ranks, len(headers), headers[0].token
         heads = [other.heads for other in headers]
-        self._copies = copies.find_copies(fresh, [other.sums for other in headers], heads, ranks)
+        self._copies = copies.find_copies(fresh, [other.sizes for other in headers], heads, ranks)
         own = state.only_stored() if ranks.rank in self._copies else state
         own = own.without_origins({o for other in headers[: ranks.rank] for o in other.origins})
         if any(other.has_tails for other in headers) and not of_batch:

@@ -3,9 +3,11 @@
 import io
 
 import pytest
+import strict_device
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
+from conftest import needs_strict, use_tiny_blocks
 from oracles import assert_same, close, delong_std_error, draw, draw_columns, pair_credits
 from processes import run_ranks
 from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
@@ -68,6 +70,23 @@ def test_ranks_that_are_copies_count_once_and_others_never_do():
     run_ranks(_copies, 4)
 
 
+def _copies_in_other_forms(rank, world, on_accelerator):
+    if rank:  # Only this rank folds its state.
+        use_tiny_blocks()
+    device = strict_device.serve_only_this_device() if on_accelerator else "cpu"
+    scores, labels = SCORES.round(decimals=1).repeat(4), LABELS.repeat(4)
+    metric = BinaryAUROC()
+    for batch in zip(scores.split(200 + rank), labels.split(200 + rank), strict=True):
+        metric.update(*(column.to(device) for column in batch))
+    assert total(metric) == len(scores)
+    assert any(map(len, metric.weights)) == bool(rank)
+
+
+@pytest.mark.parametrize("on_accelerator", [False, pytest.param(True, marks=needs_strict)])
+def test_a_copy_may_be_batched_and_stored_differently(on_accelerator):
+    run_ranks(_copies_in_other_forms, 2, on_accelerator)
+
+
 def saved(metric):
     metric.persistent(True)
     torch.save(metric.state_dict(), file := io.BytesIO())
@@ -116,6 +135,13 @@ def model_of(rows):
     return torch.nn.ModuleDict({"net": torch.nn.Linear(1, 1), "auroc": holding(rows)})
 
 
+def save(model, folder):
+    writer = dcp.FileSystemWriter(
+        folder, per_thread_copy_ahead=0
+    )  # The strict device has no streams.
+    dcp.save(get_model_state_dict(model), storage_writer=writer)
+
+
 def loaded(folder, **options):
     model = model_of(ALL[:0])
     dcp.load(state := get_model_state_dict(model), checkpoint_id=folder, **options)
@@ -125,9 +151,9 @@ def loaded(folder, **options):
 
 def _save_with_dcp(rank, world, folder):
     model = model_of(ALL[rank::world])
-    dcp.save(get_model_state_dict(model), checkpoint_id=folder / "shards")
+    save(model, folder / "shards")
     with model["auroc"].sync_context():
-        dcp.save(get_model_state_dict(model), checkpoint_id=folder / "synced")
+        save(model, folder / "synced")
     for name in ("shards", "synced"):
         assert_counts(loaded(folder / name), ALL)
 
