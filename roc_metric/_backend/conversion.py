@@ -75,9 +75,11 @@ def as_array(name: str, values: Any) -> np.ndarray | Tensor:
         array = np.asarray(values)
         if array.dtype.kind == "U" and isinstance(values, list | tuple):
             array = np.array(values, object)  # A NaN among the strings has become "nan".
-        elif array.dtype.kind == "O" and array.ndim and not is_text(array):  # as from pandas
-            items = [math.nan if _is_missing(item) else item for item in array.flat]
-            array = np.array(items).reshape(*array.shape, *np.shape(items[0] if items else 0))
+        elif array.dtype.kind == "O" and not is_text(array):  # pandas keeps bools and ints so.
+            array = np.array(array.tolist())
+            if array.dtype.kind == "O" and array.ndim:
+                items = [math.nan if _is_missing(item) else item for item in array.flat]
+                array = np.array(items).reshape(array.shape)
     except (ValueError, RuntimeError) as error:
         raise ValueError(
             f"{name} must be a tensor, an array or a list of equally shaped items, but could not "

@@ -46,7 +46,12 @@ def _for_labels(labels: np.ndarray, preds: np.ndarray, options: Options) -> str 
     if not is_multiclass and len(known) > _BLURRED and known[0] >= 0 and 127 < known[-1] <= 255:
         return "For a mask of 0 and 255 with blurred edges, pass target > 127."
     if not has_nan:
-        return None
+        if options.task != "multilabel" or not len(others):
+            return None
+        return (  # The usual remedy names pos_label, which this task lacks.
+            f"If {known[-1]:g} marks the positives, pass target == {known[-1]:g}. To leave a label "
+            "out, set ignore_index."
+        )
     if len(others) == 1 and math.isfinite(marker := others[0]):
         both = f"target.nan_to_num({marker:g}) and set ignore_index={marker:g}"
         if marker == -1 and 0 not in known and not is_multiclass:

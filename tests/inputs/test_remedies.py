@@ -80,6 +80,12 @@ def test_a_mask_with_blurred_edges():
     close(binary_auroc(SCORES, target > 127), AREA)
 
 
+def test_multilabel_masks_of_0_and_255():
+    target = 255 * torch.nn.functional.one_hot(CLASSES)
+    assert "pass target == 255" in remedy(multilabel_auroc, CLASS_SCORES, target, 3)
+    close(multilabel_auroc(CLASS_SCORES, target == 255, 3), MACRO)
+
+
 @pytest.mark.parametrize("ignore_index", [None, -1, math.nan])
 def test_minus_one_beside_nan(ignore_index):
     target = LABELS.float()
