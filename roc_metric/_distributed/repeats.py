@@ -53,11 +53,11 @@ class Rows(NamedTuple):
     def take(self, rows: slice | np.ndarray) -> "Rows":
         return Rows(*(column[rows] for column in self))
 
-    def equals(self, other: "Rows", rounding: float = ROUNDINGS[-1]) -> bool:
+    def equals(self, other: "Rows", rounding: float = ROUNDINGS[-1], scale: float = 0) -> bool:
         """Whether the present rows are alike. A twin's padding need not be as long."""
         a, b = self.take(self.present), other.take(other.present)
         return np.array_equal(a.labels, b.labels) and bool(
-            _near(a.scores, b.scores, rounding * _scale(b.scores)).all()
+            _near(a.scores, b.scores, rounding * max(scale, _scale(b.scores))).all()
         )
 
 
@@ -144,6 +144,7 @@ def _cut(tail: Edge, heads: list[Head], indices: list[int], every_head: list[Hea
     """How many of the tail's last rows are shown to equal their twins."""
     place, samples = tail
     roundings = ROUNDINGS[:1] if place.training else ROUNDINGS
+    usual = np.concatenate([one.rows.scores[one.rows.present, 0] for one in every_head])
     if place.width and all(head.place.width for head in heads):
         cut = place.width * len(heads)
         twins = [
@@ -151,15 +152,31 @@ def _cut(tail: Edge, heads: list[Head], indices: list[int], every_head: list[Hea
             for head, i in zip(heads, indices, strict=True)
         ]
         last = Rows.of(samples.slice(samples.rows - cut, samples.rows))
-        is_twin = last.equals(Rows(*map(np.concatenate, zip(*twins, strict=True))), roundings[-1])
-        return cut if is_twin else None
+        first = Rows(*map(np.concatenate, zip(*twins, strict=True)))
+        # One row can come close by chance. Then an exact copy elsewhere shows a changed order.
+        is_loose = cut == 1 and not (_in_16_bits(usual) or last.equals(first, ROUNDINGS[1]))
+        if is_loose and _share_a_score(Rows.of(samples), [heads[0].rows]):
+            return None
+        return cut if _is_twin(last, first, roundings[-1], usual) else None
     if indices != [0]:
         return None
     rows, head = Rows.of(samples), heads[0].rows
     present = np.flatnonzero(rows.present)
-    usual = np.concatenate([one.rows.scores[one.rows.present, 0] for one in every_head])
     overlap = _overlap(rows.take(present), head.take(head.present), roundings, usual)
     return samples.rows - int(present[-overlap]) if overlap else None
+
+
+def _is_twin(last: Rows, first: Rows, rounding: float, usual: np.ndarray) -> bool:
+    """In 16 bits, a score near 0 carries the rounding of the `usual` scores of its model.
+
+    That much is allowed only if few of them come as close to the twin as this row does.
+    """
+    if last.equals(first, rounding):
+        return True
+    if not (_in_16_bits(usual) and last.equals(first, rounding, _scale(usual))):
+        return False
+    own, twin = (float(rows.scores[rows.present, 0][0]) for rows in (last, first))
+    return bool(_near(usual, twin, abs(own - twin)).sum() - 1 <= MAX_TIE_RATE * len(usual))
 
 
 def _overlap(tail: Rows, head: Rows, roundings: Sequence[float], usual: np.ndarray) -> int:
@@ -190,12 +207,16 @@ def _overlap(tail: Rows, head: Rows, roundings: Sequence[float], usual: np.ndarr
     return 0
 
 
+def _in_16_bits(scores: np.ndarray) -> bool:
+    """By their digits, since they may have been cast to float32."""
+    return bool((np.frexp(scores[np.isfinite(scores)])[0] * 2**11 % 1 == 0).all())
+
+
 def _scale(scores: np.ndarray) -> float:
-    """A score near 0 carries the rounding of the larger terms that it is the sum of."""
     return float(abs(scores[np.isfinite(scores)]).max(initial=0))
 
 
-def _near(a: np.ndarray, b: np.ndarray, margin: float) -> np.ndarray:
+def _near(a: np.ndarray, b: np.ndarray | float, margin: float) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         return (a == b) | (abs(a - b) <= margin)
 

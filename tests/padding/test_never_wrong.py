@@ -83,20 +83,24 @@ OTHERS = [shuffled, shuffled_and_flat, sorted_by_sample, time_first, masked]
 OTHERS += [some_batches, some_samples, in_pieces, in_arrears, now_and_then]
 
 
+KINDS = {"logits": (), "tied": ("tied",), "16 bits": ("logits", torch.bfloat16)}
+
+
 def counted_scores(metric):
     """The rising scores of the negatives, and then of the positives."""
     thresholds, tp, fp, _, _ = metric.confusion_counts()
     return [thresholds[1:].repeat_interleave(counts.diff()).flip(0) for counts in (fp, tp)]
 
 
-@pytest.mark.parametrize("kind", ["logits", "tied"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("updates", ALWAYS_EXACT + OTHERS)
 def test_a_result_is_exact_or_has_every_row_and_a_warning(updates, kind):
+    swapped = set()
     for seed in range(150):
         chance = random.Random(seed)
         size, world = chance.randint(3, 40), chance.randint(2, 5)
         pixels = chance.choice([1, 1, 2, 7])
-        scores, labels = draw(size * pixels, kind, seed=seed)
+        scores, labels = draw(size * pixels, *KINDS[kind], seed=seed)
         data, batch_size = torch.arange(size * pixels).view(size, pixels), chance.randint(1, 9)
         metric, given = BinaryROC(), [torch.arange(0)]
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -112,10 +116,12 @@ def test_a_result_is_exact_or_has_every_row_and_a_warning(updates, kind):
         assert len(warned) <= (size % world > 0 and updates not in ALWAYS_EXACT), seed
         rows = torch.cat(given) if warned else torch.cat(given).unique()
         assert sum(map(len, counted)) == len(rows), seed
-        if kind == "tied" and updates is shuffled_and_flat and not warned:
-            continue  # Rows that are in the twin's place by chance can tie with the last ones.
         for label, found in enumerate(counted):
             expected = scores[rows][labels[rows] == label].sort().values
             # A row may stand in for its twin if 16 bits could not tell their scores apart.
-            margin = 0 if warned or updates in ALWAYS_EXACT else scores.abs().max() / 128
-            torch.testing.assert_close(found, expected, rtol=0, atol=margin, msg=f"{seed=}")
+            margin = 0 if warned or updates in ALWAYS_EXACT else scores.abs().max().item() / 128
+            if found.shape != expected.shape or ((found - expected).abs() > margin).any():
+                swapped.add(seed)
+    # If both ends are shuffled, two coarse scores can tie in the places of a repeat and its twin.
+    by_chance = kind != "logits" and updates in (shuffled, shuffled_and_flat)
+    assert len(swapped) <= by_chance, swapped

@@ -358,6 +358,34 @@ def test_a_twin_may_round_differently_but_must_have_the_same_label():
             assert (count(metric), len(caught)) == (21 + repeats, repeats)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "crowded", "repeats"),
+    [(torch.bfloat16, False, 0), (torch.bfloat16, True, 1), (torch.float32, False, 1)],
+)
+def test_a_16_bit_score_near_zero_may_round_as_much_as_the_others(dtype, crowded, repeats):
+    scores, labels = draw(63, dtype=dtype)
+    scores[0], metric = 0.01, BinaryROC()
+    if crowded:  # Any of these would do as well as the twin.
+        scores[1:20] = 0.012
+    for loader in shares(TensorDataset(scores, labels), batch_size=16):
+        updating(BinaryROC.update)(loader, metric)
+        scores[0] = 0.02
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert (count(metric), len(caught)) == (63 + repeats, repeats)
+
+
+def test_a_real_sample_that_comes_close_to_the_twin_is_not_mistaken_for_it():
+    data = maps(23)
+    scores, labels = data.tensors
+    scores[21], labels[21] = scores[0] * 1.001, labels[0]
+
+    def swapping(metric, *batch):
+        metric.update(*(column[[0, 1, 3, 2]] for column in batch))
+
+    _, total, caught = evaluated(updating(swapping), data)
+    assert (total, len(caught)) == (24, 1)
+
+
 def test_in_training_a_repeat_has_a_new_score_and_counts_with_no_warning():
     weight = torch.nn.Parameter(torch.ones(()))
     optimizer = torch.optim.SGD([weight], 1e-4)
