@@ -112,6 +112,8 @@ class Base(L.LightningModule):
 class Batches(list):
     """Lightning would take a plain list for several loaders."""
 
+    sampler = None  # Lightning 2.5 asks every batch sampler for one.
+
 
 class Keeping(Base):
     def step(self, *tensors):
@@ -310,7 +312,7 @@ def _nothing_is_repeated(rank, world):
     own = range(rank, len(data), world)
     for batches in (
         Batches(DataLoader(data, 4, sampler=own)),
-        DataLoader(data, batch_sampler=list(BatchSampler(own, 4, drop_last=False))),
+        DataLoader(data, batch_sampler=Batches(BatchSampler(own, 4, drop_last=False))),
     ):
         assert_holds(validate(Base(), batches, world, **by_hand).auroc, data)
     shortest = CombinedLoader([loader(data), loader(distinct(world * 8))], "min_size")
