@@ -112,7 +112,7 @@ class Base(L.LightningModule):
 class Batches(list):
     """Lightning would take a plain list for several loaders."""
 
-    sampler = None  # Lightning 2.5 asks every batch sampler for one.
+    sampler = batch_sampler = None  # Lightning looks for these.
 
 
 class Keeping(Base):
