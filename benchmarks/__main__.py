@@ -10,7 +10,7 @@ from importlib.metadata import version
 import torch
 from matplotlib.figure import Figure
 
-from . import epochs, family, functions, reading, scale, uncertainty
+from . import epochs, family, functions, gpu, reading, scale, threads, uncertainty
 from .harness import BARE_SORT, OURS, PEERS, Bench
 
 SECTIONS = {
@@ -35,6 +35,8 @@ SECTIONS = {
         scale.fresh,
         scale.memory,
         scale.ranks,
+        threads.threads,
+        gpu.gpu,
     )
 }
 
@@ -57,7 +59,7 @@ def draw_chart(results: dict[str, dict[str, float]], path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, help="the sections to run")
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--max-size", type=int, default=10**8, help="10**8 needs 12 GB of memory")
@@ -67,7 +69,8 @@ def main() -> None:
     print(", ".join(f"{name} {version(name)}" for name in ("torch", "numpy", "lightning", *PEERS)))
     print(f"{args.device}, {torch.get_num_threads()} threads, seed {args.seed}")
     bench = Bench(args.device, args.seed, args.max_size)
-    for name in args.only:
+    on_cpu = [name for name in SECTIONS if name != "gpu"]
+    for name in args.only or (on_cpu if args.device.type == "cpu" else ["gpu"]):
         SECTIONS[name](bench)
     if args.chart:
         draw_chart(bench.results, args.chart)

@@ -44,7 +44,9 @@ def _torcheval_has(task: str, name: str, kind: str) -> bool:
     return (task, name) != ("multilabel", "auroc") and (task, kind) != ("multiclass", "logits")
 
 
-def _functions(task: str, name: str, kind: str, batch: Any) -> dict[str, Callable[[], Any]]:
+def function_contenders(
+    task: str, name: str, kind: str, batch: Any
+) -> dict[str, Callable[[], Any]]:
     columns = batch[0].shape[1]
     contenders = {
         owner: partial(getattr(library, f"{task}_{name}"), *batch, columns)
@@ -90,12 +92,18 @@ def columns(bench: Bench) -> None:
         if rows * count > bench.max_size:
             continue
         batch, least = draw(bench, task, rows, count, kind), "12x" if rows * count > 10**6 else "4x"
-        for name, contenders in (("auroc", _functions), ("average_precision", _classes)):
+        for name, contenders in (("auroc", function_contenders), ("average_precision", _classes)):
             called = (
-                f"{task}_{name}" if contenders is _functions else task.capitalize() + NAMES[name]
+                f"{task}_{name}"
+                if contenders is function_contenders
+                else task.capitalize() + NAMES[name]
             )
             case = f"`{called}`, {rows:,} x {count:,} {kind}"
             bench.race(case, contenders(task, name, kind, batch), f"best peer {least}")
+
+
+def first_area(curves: Any) -> float:
+    return torch.trapezoid(curves[1][0].double(), curves[0][0].double()).item()
 
 
 def column_steps(bench: Bench) -> None:
@@ -113,9 +121,6 @@ def column_steps(bench: Bench) -> None:
         }
         bench.race(f"`MulticlassAUROC(10)`, {case}", contenders)
 
-    def first_area(curves: Any) -> float:
-        return torch.trapezoid(curves[1][0].double(), curves[0][0].double()).item()
-
     for task, rows, count in (("multiclass", 20_000, 100), ("multilabel", 200_000, 14)):
         batch = draw(bench, task, rows, count, "probabilities")
         contenders = {
@@ -125,15 +130,19 @@ def column_steps(bench: Bench) -> None:
         bench.race(f"`{task}_roc`, {rows:,} x {count}", contenders, answer=first_area)
 
 
+def precision_contenders(*batch: Tensor) -> dict[str, Callable[[], Any]]:
+    return {
+        OURS: partial(roc_metric.binary_average_precision, *batch),
+        "torchmetrics": partial(torchmetrics.binary_average_precision, *batch),
+        "torcheval": partial(torcheval_functions.binary_auprc, *batch),
+    }
+
+
 def precision(bench: Bench) -> None:
     heading("Binary average precision")
     for size in (1000, 10**5, min(10**7, bench.max_size)):
         batch = bench.draw(size)
-        contenders = {
-            OURS: partial(roc_metric.binary_average_precision, *batch),
-            "torchmetrics": partial(torchmetrics.binary_average_precision, *batch),
-            "torcheval": partial(torcheval_functions.binary_auprc, *batch),
-        }
+        contenders = precision_contenders(*batch)
         if batch[0].is_cpu:
             contenders[BARE_SORT] = partial(np.sort, batch[0].numpy())
         bench.race(f"{size:,} scores", contenders)

@@ -115,7 +115,7 @@ def load(bench: Bench) -> None:
             busy.kill()
 
 
-def _area(curve: tuple[Any, ...]) -> float:
+def curve_area(curve: tuple[Any, ...]) -> float:
     fpr, tpr = (torch.as_tensor(rates).cpu().double() for rates in curve[:2])
     return torch.trapezoid(tpr, fpr).item()
 
@@ -138,4 +138,4 @@ def curves(bench: Bench) -> None:
                 labels, scores, drop_intermediate=False
             )
             contenders[BARE_SORT] = lambda scores=scores: np.sort(scores)
-        bench.race(f"curve of {size:,}", contenders, least, _area)
+        bench.race(f"curve of {size:,}", contenders, least, curve_area)

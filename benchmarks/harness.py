@@ -27,7 +27,7 @@ TOLERANCE = {
     "scors": 1e-8,
     "polars": 1e-10,
 }
-TURNS, TURN_SECONDS = 5, 0.2  # for each contender, until it has used `MAX_SECONDS`
+TURNS = 5  # for each contender, until it has used `MAX_SECONDS`
 MAX_SECONDS = 4
 
 
@@ -36,6 +36,7 @@ class Bench:
     device: torch.device
     seed: int
     max_size: int
+    turn_seconds: float = 0.2
     results: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def draw(
@@ -80,7 +81,7 @@ class Bench:
         results = {}
         for _ in range(TURNS):
             for name, function in functions.items():
-                turn_ends = time.perf_counter() + TURN_SECONDS
+                turn_ends = time.perf_counter() + self.turn_seconds
                 while sum(times[name][:TURNS]) < MAX_SECONDS and time.perf_counter() < turn_ends:
                     seconds, results[name] = self.time_once(function)
                     times[name].append(seconds)
