@@ -1,7 +1,8 @@
 """A second torch device in pure Python, which holds our accelerator path to a GPU's rules.
 
 Its tensors wrap CPU tensors. Like CUDA, it refuses to mix with the CPU, has no `.numpy()`, and sums
-floats in an order of its own. It also counts what costs a GPU time: launches and host waits.
+floats in an order of its own. It also counts what costs a GPU time: launches, host waits, and the
+bytes that operators move. The bytes are a model.
 """
 
 import contextlib
@@ -24,7 +25,9 @@ FREE = {"empty", "empty_strided", "empty_like", "new_empty", "new_empty_strided"
 NOT_ON_MPS = {"take", "segment_reduce", "frexp", "cummax"}  # in some release that we support
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
-events = []  # of (kind, operator), while `counting`
+LOOKUPS = {"index", "index_select", "take", "gather", "searchsorted"}
+
+events = []  # of (kind, operator, how many), while `counting`
 collectives = []  # by name, after `serve_only_this_device`
 settings = {"counting": False, "float64": True}
 
@@ -67,9 +70,9 @@ def _upload(host):
     return host.to(DEVICE)
 
 
-def _record(kind, name):
+def _record(kind, name, amount=1):
     if settings["counting"]:
-        events.append((kind, name))
+        events.append((kind, name, amount))
 
 
 def _check_copy(name, args, kwargs):
@@ -103,6 +106,27 @@ def _check_operator(op, name, args, kwargs, tensors):
         _record("launch", name)
 
 
+def _bytes_of(tensors):
+    """A broadcast tensor is no larger than its memory."""
+    return sum(min(t.numel() * t.itemsize, t.untyped_storage().nbytes()) for t in tensors)
+
+
+def _bytes_moved(name, inputs, outputs):
+    """Most operators read each input once, and write each output once."""
+    moved = _bytes_of(inputs) + _bytes_of(outputs)
+    if name in ("sort", "_unique2"):
+        # A radix sort reads and writes all rows for each byte of a key. An index adds 8 to a row.
+        keys, with_indices = inputs[0], outputs[1].numel() > 0
+        return moved + keys.itemsize * 2 * (keys.itemsize + 8 * with_indices) * keys.numel()
+    if name in LOOKUPS:  # They read only as much of the table as they write.
+        table, queries = inputs[0], inputs[-1]
+        moved += _bytes_of(outputs) - _bytes_of([table])
+        if name == "searchsorted" and queries.ndim and (queries.diff() < 0).any():
+            # Out of order, each halving above the 64 KiB that stay cached fetches 32 bytes.
+            moved += 32 * queries.numel() * (table.shape[-1] * table.itemsize >> 16).bit_length()
+    return moved
+
+
 def _scan_in_parallel(values, dim):
     """A float cumsum that associates as a tree does, and so need not be monotone."""
     sums, step = values.movedim(dim, 0).clone(), 1
@@ -125,6 +149,12 @@ def _run(op, *args, **kwargs):
     result = op(*args, **kwargs)
     if addends is not None and result.is_floating_point():
         result.copy_(_scan_in_parallel(addends.to(result.dtype), args[1]))
+    if settings["counting"] and not (op.is_view or name in FREE):
+        inputs, outputs = (
+            [t for t in tree_leaves(tree) if isinstance(t, torch.Tensor)] for tree in (args, result)
+        )
+        overwritten = name in ("copy_", "fill_", "zero_")
+        _record("bytes", name, _bytes_moved(name, inputs[overwritten:], outputs))
     given = {id(getattr(t, "host", t)): t for t in tensors}
 
     def wrap(tensor):
@@ -140,7 +170,7 @@ def _run(op, *args, **kwargs):
 
 @contextlib.contextmanager
 def counting():
-    """Gives a counter, which holds the block's "launch"es and "wait"s once the block has ended."""
+    """Gives a counter, which holds the block's "launch", "wait" and "bytes" once it has ended."""
     counts = Counter()
     events.clear()
     settings["counting"] = True
@@ -148,7 +178,8 @@ def counting():
         yield counts
     finally:
         settings["counting"] = False
-    counts.update(kind for kind, _ in events)
+    for kind, _, amount in events:
+        counts[kind] += amount
 
 
 def serve_only_this_device():

@@ -179,5 +179,7 @@ def divide(array: Array, divisor: Array) -> Array:
     """In float64, and correctly rounded: CUDA would multiply by a Python number's reciprocal."""
     if not isinstance(array, Tensor):
         return array / divisor
-    array = array.double()
-    return array / (divisor if isinstance(divisor, Tensor) else array.new_full((), divisor))
+    if not isinstance(divisor, Tensor):
+        divisor = array.new_full((), divisor, dtype=torch.float64)
+    # Integers are converted within the division, which saves a pass over them.
+    return (array.double() if array.is_floating_point() else array) / divisor.double()

@@ -23,7 +23,8 @@ def sum_dtype(values: Array) -> Any:
 def running_sum(values: Array) -> Array:
     """0, then the cumulative sums. On an accelerator, only those of integers are repeatable."""
     if isinstance(values, Tensor):
-        totals = values.new_zeros(len(values) + 1, dtype=sum_dtype(values))
+        totals = values.new_empty(len(values) + 1, dtype=sum_dtype(values))
+        totals[:1].zero_()
         torch.cumsum(values, 0, dtype=totals.dtype, out=totals[1:])
         return totals
     sums = np.empty(len(values) + 1, sum_dtype(values))
@@ -38,7 +39,7 @@ def running_sum(values: Array) -> Array:
 
 
 def limbs(shares: Array, bits: int = LIMB_BITS) -> tuple[Array, Array]:
-    """Integers with `shares = (high + low / 2**bits) / 2**bits`, rounded down, for 0 to 1.
+    """Integers with `shares = (high + low / 2**bits) / 2**bits`, rounded down, from 0 to below 2.
 
     Integers have the same sum in any order, on any device and over any number of ranks.
     """
@@ -49,14 +50,16 @@ def limbs(shares: Array, bits: int = LIMB_BITS) -> tuple[Array, Array]:
         whole &= (1 << bits) - 1
         return high, whole
     scaled = shares * 2.0**bits
-    high = xp.floor(scaled)
-    return cast(high, xp.int64), cast((scaled - high) * 2.0**bits, xp.int64)
+    high = cast(scaled, xp.int64)
+    scaled -= high
+    scaled *= 2.0**bits
+    return high, cast(scaled, xp.int64)
 
 
 def from_limbs(high: Array, low: Array, bits: int = LIMB_BITS) -> Array:
     """The float that sums of `limbs` stand for."""
-    if isinstance(high, Tensor):
-        high, low = high.double(), low.double()
+    if isinstance(low, Tensor):
+        low = low.double()
     return (high + low * 2.0**-bits) * 2.0**-bits
 
 

@@ -14,7 +14,7 @@ from .._inputs.samples import Dtypes, Samples
 from .._kernel import bins, groups
 from .._kernel.bins import Bins
 from .._kernel.columns import Columns, balanced, class_sizes
-from .._kernel.table import ALONE, Peers, Table, Tables, table_for_areas, table_of
+from .._kernel.table import ALONE, Peers, Table, Tables, table_of, table_without_waiting
 from .._state.kinds import BinState, SampleState
 from .._state.state import State, new_origin
 from .._stats.reading import Reader, Reading, as_rows
@@ -108,16 +108,16 @@ class Pool:
         if self.options.columns:
             columns = self._columns()
             return table_of(self._pooled(columns), self.device, columns.dtypes, columns.transform)
-        if for_areas and not arrays.on_host(self.device) and not state.shared:
-            table = None if state._kept else table_for_areas(state.chunks, self.device)
-            if table is not None:
-                return table
+        # Within a step the device is still busy, so launches are free until the first wait.
+        in_step = for_areas and self.of_batch
+        if in_step and (table := table_without_waiting(state.chunks, self.device)):
+            return table
         if not self._keep_sorted:
             return table_of(state.chunks, self.device)
-        # An accelerator's memory is too dear for more than plain 32-bit keys, unless it is shared.
-        spare = state.shared or arrays.on_host(self.device)
+        # An accelerator's memory is dearer than its sort, unless several metrics need that.
+        spare = state.shared or arrays.on_host(arrays.counting_device(self.device))
         make = partial(table_of, state.chunks, self.device)
-        return self._kept("table", make, lambda table: table if spare or table.lean else None)
+        return self._kept("table", make, lambda table: table if spare else None)
 
     def _ignored_class(self) -> int | None:
         index, options = self.options.ignore_index, self.options

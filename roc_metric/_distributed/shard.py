@@ -15,7 +15,7 @@ from .._backend import arrays
 from .._backend.arrays import Array, namespace, to_array
 from .._inputs.samples import ABSENT, Dtypes, Samples, as_one
 from .._kernel.columns import Columns
-from .._kernel.ordering import sort_samples
+from .._kernel.ordering import in_order
 from .._kernel.table import Table, table_of
 from .ranks import Ranks
 from .transport import exchange
@@ -72,9 +72,7 @@ def by_score(
     own: list[list[Samples]] = []
 
     def sort_and_probe() -> list[list[_Probes]]:
-        for curve in curves:
-            ordered = sort_samples(curve(), dtypes, ranks.device)
-            own.append([ordered.samples(run) for run in ordered.runs if len(run.keys)])
+        own.extend(in_order(curve(), dtypes, ranks.device) for curve in curves)
         count = PROBES // len(curves) + 16
         return [[_probe(run.scores, ranks.rank, world, count) for run in runs] for runs in own]
 

@@ -99,13 +99,22 @@ def _histogram(scores: Array, labels: Array, weights: Array | None, thresholds: 
     if scores.ndim > 1:
         cells += xp.arange(0, columns * size, size, device=cells.device)[:, None]
     cells, length = cells.ravel(), (ABSENT + 1) * columns * size
-    counts: Array
-    if xp is np:
-        counts = np.bincount(cells, None if weights is None else weights.ravel(), length)
-    else:
-        weights = torch.ones_like(cells) if weights is None else weights.double().ravel()
-        counts = weights.new_zeros(length).index_add_(0, cells, weights)
-    return counts.reshape(shape)[:ABSENT]
+    weights = None if weights is None else weights.ravel()
+    if isinstance(cells, Tensor):
+        return _bincount_without_waiting(cells, weights, length).view(shape)[:ABSENT]
+    return np.bincount(cells, weights, length).reshape(shape)[:ABSENT]
+
+
+def _bincount_without_waiting(cells: Tensor, weights: Tensor | None, length: int) -> Tensor:
+    """Additions to one address queue up, so neighbouring rows add to different copies of it."""
+    copies = min(len(cells) // (64 * length), 1024)
+    if copies > 1:
+        offsets = torch.arange(0, copies * length, length, device=cells.device)
+        cells[: len(cells) // copies * copies].view(-1, copies).add_(offsets)
+    weights = cells.new_ones(()).expand(len(cells)) if weights is None else weights.double()
+    counts = weights.new_zeros(max(copies, 1), length)
+    counts.view(-1).scatter_add_(0, cells, weights)
+    return counts.sum(0)
 
 
 def _running_counts(cells: Array) -> list[Tensor]:

@@ -13,7 +13,7 @@ from .._backend import arrays
 from .._backend.arrays import Array, least, namespace, nonzero, to_array
 from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import ABSENT, NO_CLASS, Dtypes, Samples, alike, as_one
-from . import runs, sort
+from . import runs, sort, ties
 from .counts import Block
 from .keys import absent_key
 from .pack import Piece, pack
@@ -21,7 +21,7 @@ from .segments import Segments
 from .softmax import Normalizers, probabilities
 from .sort import Run
 from .stack import CACHE_LINE, Stack
-from .table import Table, Tables, table_of_runs, then
+from .table import Table, Tables, table_of, table_of_runs, then, unchanged
 
 
 class Columns:
@@ -117,6 +117,11 @@ class Columns:
         count, device = band.stop - band.start, self.home
         if not self.rows:
             return [Table([], self.dtypes, self.device)] * count
+        if not arrays.on_host(device):
+            if self.rows > arrays.DEVICE_BLOCK:  # The band is then a single column.
+                return [table_of(self.binary(band), device, self.dtypes, self.transform)]
+            tile = *self.tile(band, slice(None)), self.weights(band)
+            return [ties.of_columns(*tile, then(unchanged, self.transform))]
         pieces = [Piece(rows, partial(self.tile, band, rows)) for rows in self.row_blocks(band)]
         keys, codec, some_absent = pack(pieces, (count, self.rows), device)
         weights, decode = self.weights(band), then(codec.decode, self.transform)

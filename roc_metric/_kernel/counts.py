@@ -1,7 +1,7 @@
 """The kernel: in sorted samples, find the ties and take a running sum of the labels.
 
 A sample is predicted positive when `score >= threshold`, and each distinct score is a threshold.
-`count` is the textbook step. The other functions give the same counts with less work, where a
+`count_sorted` is the textbook step. The others give the same counts with less work, where a
 reader does not need every threshold.
 """
 
@@ -9,12 +9,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from .._backend.arrays import Array, cast, namespace
-from .._inputs.samples import Samples
 from .keys import labels_of, without_labels
-from .segments import Layout, Whole, running_totals, tie_edges
+from .segments import Layout, running_totals, tie_edges
 from .sort import Run
 
 _LABEL_BIT = np.array(1, np.uint8)  # NumPy takes longer to convert a 1 than to mask 1,000 bytes.
@@ -29,19 +27,29 @@ class Counts(NamedTuple):
     points: Layout  # which curve each threshold belongs to; the totals start over in each
 
 
-def count(run: Run, layout: Layout, decode: Callable[[Array], Array]) -> Counts:
-    """The counts of sorted samples. `decode` turns keys into scores."""
-    scores, labels = without_labels(run.keys), labels_of(run.keys)
+def count_sorted(
+    scores: Array,
+    labels: Array,
+    weights: Array | None,
+    layout: Layout,
+    decode: Callable[[Array], Array],
+) -> Counts:
+    """The counts of samples from high scores to low. `decode` turns scores into thresholds."""
     seen = tie_edges(scores, layout)  # rows at or above each threshold
     points = layout.among(seen[:-1])
-    if run.weights is None:
+    if weights is None:
         tp = running_totals(labels, layout, seen, points)
         fp = points.restart(seen - tp, layout.starts)
     else:
-        of_positives = run.weights * cast(labels, run.weights.dtype)
+        of_positives = weights * cast(labels, weights.dtype)
         tp = running_totals(of_positives, layout, seen, points)
-        fp = running_totals(run.weights - of_positives, layout, seen, points)
+        fp = running_totals(weights - of_positives, layout, seen, points)
     return Counts(tp, fp, lambda: decode(scores.take(seen[:-1])), points)
+
+
+def count(run: Run, layout: Layout, decode: Callable[[Array], Array]) -> Counts:
+    """The counts of sorted keys."""
+    return count_sorted(without_labels(run.keys), labels_of(run.keys), run.weights, layout, decode)
 
 
 def positive_rows(keys: np.ndarray) -> np.ndarray:
@@ -63,26 +71,6 @@ def count_at_positives(
     np.add(rows.take(last), 1, out=seen[1:])
     tp, seen = points.restart(tp, positives.starts), points.restart(seen, layout.starts)
     return Counts(tp, seen - tp, lambda: decode(own_keys.take(last)), points)
-
-
-def count_without_waiting(samples: Samples) -> Counts:
-    """The counts of a few samples on an accelerator, with a point for each sample.
-
-    Leaving out the rows inside a tie would mean waiting to learn how many there are. They repeat
-    the point before instead, as absent samples do, which changes no area.
-    """
-    scores, order = samples.scores.sort(descending=True)
-    labels, whole = samples.labels.take(order), Whole(samples.rows)
-    ends_tie = torch.ones(samples.rows + 1, dtype=torch.bool, device=scores.device)
-    torch.ne(scores[1:], scores[:-1], out=ends_tie[1:-1])
-    weights = samples.weights.take(order) if samples.weighted else None
-
-    def totals(label: int) -> Array:
-        own = labels == label
-        return running_totals(own if weights is None else weights.where(own, 0), whole)
-
-    tp, fp = (torch.stack([totals(1), totals(0)]) * ends_tie).cummax(1).values
-    return Counts(tp, fp, lambda: scores, whole)
 
 
 class Block:

@@ -11,8 +11,8 @@ import torch
 from .._backend import arrays
 from .._backend.arrays import Array, to_array, to_tensor
 from .._backend.threads import map_threads, shared_block_size, thread_count
-from .._inputs.samples import ABSENT, Dtypes, Samples, alike, concatenate
-from . import patterns, runs, sort
+from .._inputs.samples import ABSENT, Dtypes, Samples, alike, as_one, concatenate
+from . import patterns, runs, sort, ties
 from .keys import NARROW, WIDE, Codec, labels_of
 from .pack import Packed, Piece, pack
 from .sort import Run
@@ -47,16 +47,22 @@ class Sorted(NamedTuple):
         return Samples.of(scores.to(self.dtypes.scores), labels, weights)
 
 
-def sort_samples(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device) -> Sorted:
-    """Sort the samples that are present, in the dtypes given."""
-    if not arrays.on_host(device):
-        sort.check_size(sum(chunk.rows for chunk in chunks), device)
-        chunks = _fewer([chunk.to(arrays.counting_device(device)) for chunk in chunks])
+def _by_weights(chunks: Sequence[Samples]) -> tuple[list[Samples], list[Samples]]:
+    """The chunks without weights, and those with. Empty ones are left out."""
     plain: list[Samples] = []
     weighted: list[Samples] = []
     for chunk in chunks:
         if chunk.rows:
             (weighted if chunk.weighted else plain).append(chunk)
+    return plain, weighted
+
+
+def sort_samples(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device) -> Sorted:
+    """Sort the samples that are present, in the dtypes given."""
+    if not arrays.on_host(device):
+        sort.check_size(sum(chunk.rows for chunk in chunks), device)
+        chunks = _fewer([chunk.to(arrays.counting_device(device)) for chunk in chunks])
+    plain, weighted = _by_weights(chunks)
     if plain and patterns.has_few_patterns(plain, dtypes):
         counted = patterns.count_patterns(plain)
         plain, weighted = [], [*weighted, counted] if counted.rows else weighted
@@ -74,6 +80,16 @@ def sort_samples(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device
     if some_absent:
         ordered = [runs.without_absent(run) for run in ordered]
     return Sorted(ordered, codec, dtypes, device)
+
+
+def in_order(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device) -> list[Samples]:
+    """The samples that are present, in at most two chunks that each go from high scores to low."""
+    if arrays.on_host(arrays.counting_device(device)):
+        ordered = sort_samples(chunks, dtypes, device)
+        return [ordered.samples(run) for run in ordered.runs if len(run.keys)]
+    sort.check_size(sum(chunk.rows for chunk in chunks), device)
+    each = [ties.in_order(as_one(some).to(device)) for some in _by_weights(chunks) if some]
+    return [own._replace(scores=own.scores.to(dtypes.scores)) for own in each if own.rows]
 
 
 def sort_few(samples: Samples) -> tuple[Run, Codec] | None:

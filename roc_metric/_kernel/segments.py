@@ -5,6 +5,7 @@ readers are written once. A value for each segment is a Python number in `Whole`
 overflow, and an array in `Segments`.
 """
 
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,6 +77,12 @@ class Segments:
     def sizes(self) -> Array:
         return self.stops - self.starts
 
+    @cached_property
+    def _owners(self) -> Tensor:
+        """Each row's segment. CUDA's `repeat_interleave` gives a whole segment to 32 threads."""
+        rows = torch.arange(self.size, device=self.edges.device)
+        return torch.searchsorted(self.stops, rows, right=True)
+
     def among(self, rows: Array) -> "Segments":
         return Segments(namespace(rows).searchsorted(rows, self.edges), len(rows))
 
@@ -87,7 +94,7 @@ class Segments:
 
     def spread(self, values: Array) -> Array:
         if isinstance(values, Tensor):
-            return values.repeat_interleave(self.sizes, output_size=self.size)
+            return values.take(self._owners)
         return values.repeat(self.sizes)
 
     def sum(self, values: Array) -> Array:
@@ -154,9 +161,9 @@ def running_totals(
     heaviest = layout.greatest(values).clip(min=2.0**-1022)
     unit = heaviest / (2 * xp.frexp(heaviest)[0])
     bits = 62 - layout.size.bit_length()
-    limbs = sums.limbs(values / layout.spread(unit) / 2, bits)
+    limbs = sums.limbs(values / layout.spread(unit), bits)
     high, low = (running_totals(limb, layout, seen, points) for limb in limbs)
-    totals = sums.from_limbs(high, low, bits) * 2
+    totals = sums.from_limbs(high, low, bits)
     with np.errstate(over="ignore"):
         totals[1:] *= (points or layout).spread(unit)
     return totals

@@ -58,11 +58,8 @@ def sort(run: Run) -> Run:
 
 
 def sort_each(run: Run) -> Run:
-    """Sort each row of 2-d keys, and put the rows end to end."""
+    """Sort each row of 2-d keys on the host, and put the rows end to end."""
     keys, weights = run
-    if isinstance(keys, Tensor):
-        keys, order = keys.sort(dim=1, stable=True)
-        return Run(keys.ravel(), None if weights is None else weights.gather(1, order).ravel())
     if weights is None:
         keys.sort(axis=1)
         return Run(keys.ravel())

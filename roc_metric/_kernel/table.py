@@ -16,8 +16,8 @@ from .._backend import arrays
 from .._backend.arrays import Array
 from .._backend.threads import map_threads, shared_block_size, thread_count
 from .._inputs.samples import Dtypes, Samples, as_one
-from . import runs
-from .counts import Block, Counted, Counts, count_without_waiting
+from . import runs, sort, ties
+from .counts import Block, Counted, Counts
 from .ordering import sort_few, sort_samples
 from .segments import Whole
 from .sort import Run
@@ -58,7 +58,6 @@ class Table(NamedTuple):
     threads: int = 1
     grid: Tensor | None = None  # a binned table's thresholds; its last point is the totals
     peers: Peers = ALONE
-    lean: bool = False  # whether it holds no more than 4 bytes a sample
     recut: Callable[[int], Sequence[Callable[[], Block]]] | None = None  # if blocks are oversized
 
     def cache_sized(self) -> "Table":
@@ -109,20 +108,19 @@ def table_of_runs(
     fixed = dtypes.weights.is_floating_point
     size = arrays.block_size(counting) if fixed else shared_block_size(rows, counting)
     threads = thread_count(rows, counting)
-    lean = len(ordered) == 1 and ordered[0].weights is None and ordered[0].keys.itemsize == 4
 
     def block(pieces: list[Run]) -> Block:
         run = runs.merge(pieces)
         return Block(run, Whole(len(run.keys)), decode)
 
     if len(ordered) == 1 and 0 < len(ordered[0].keys) <= size:
-        return Table([lambda: block(ordered)], dtypes, device, lean=lean)
+        return Table([lambda: block(ordered)], dtypes, device)
 
     def cut(size: int) -> list[Callable[[], Block]]:
         return [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
 
     recut = cut if size > arrays.block_size(counting) else None
-    return Table(cut(size), dtypes, device, threads, lean=lean, recut=recut)
+    return Table(cut(size), dtypes, device, threads, recut=recut)
 
 
 def table_of(
@@ -136,10 +134,22 @@ def table_of(
     if short and arrays.on_host(device) and (few := sort_few(chunks[0])):
         block = Block(few[0], Whole(len(few[0].keys)), few[1].decode)
         return Table([lambda: block], Dtypes.of(chunks), device)
+    if not arrays.on_host(arrays.counting_device(device)):
+        rows = sum(chunk.rows for chunk in chunks)
+        # Summing weights takes so much memory that many of them are cut into blocks of keys.
+        if 0 < rows <= arrays.DEVICE_BLOCK or (rows and not any(c.weighted for c in chunks)):
+            sort.check_size(rows, device)
+            samples = as_one([chunk for chunk in chunks if chunk.rows]).to(device)
+            block = ties.of_curve(samples, then(unchanged, transform))
+            return Table([lambda: block], dtypes or Dtypes.of([samples]), device)
     ordered = sort_samples(chunks, dtypes or Dtypes.of(chunks), device)
     return table_of_runs(
         ordered.runs, then(ordered.codec.decode, transform), ordered.dtypes, device
     )
+
+
+def unchanged(scores: Array) -> Array:
+    return scores
 
 
 def then(
@@ -148,13 +158,13 @@ def then(
     return decode if transform is None else lambda keys: transform(decode(keys))
 
 
-def table_for_areas(chunks: Sequence[Samples], device: torch.device) -> Table | None:
+def table_without_waiting(chunks: Sequence[Samples], device: torch.device) -> Table | None:
     """For a few samples on an accelerator, a table that repeats points and so needs no wait."""
     if arrays.on_host(arrays.counting_device(device)):
         return None
     if not 0 < sum(chunk.rows for chunk in chunks) <= FEW_ROWS:
         return None
-    block = Counted(count_without_waiting(as_one(chunks)))
+    block = Counted(ties.count_without_waiting(as_one(chunks)))
     return Table([lambda: block], Dtypes.of(chunks), device)
 
 

@@ -30,6 +30,8 @@ MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is r
 MAX_PENDING = 128  # batches
 MAX_PENDING_SCORES = 1 << 20  # From here, a joined chunk gets huge pages, which fill faster.
 SMALL_BATCH = 1 << 15  # A batch with more scores is never pending.
+# An accelerator copies this many scores sooner than it launches a batch's checks.
+DEVICE_SMALL_BATCH, DEVICE_PENDING_SCORES = 1 << 19, 1 << 22
 
 
 class Part(NamedTuple):
@@ -98,7 +100,7 @@ class State:
             return self
         device, options = batch.preds.device, self.options
         state = self if self.device == device else self.to(device)._with(device=device)
-        small = scores <= SMALL_BATCH
+        small = scores <= (SMALL_BATCH if batch.preds.is_cpu else DEVICE_SMALL_BATCH)
         if small and not state.grouped and (usual := checks.read_usual(batch, options)):
             state = state._with(flags=state.flags | flags.UNPAIRED, grouped=False)
             own = _Usual(usual[0].copy(), usual[1])
@@ -164,7 +166,8 @@ class State:
         """Make a batch pending in a new state, which nobody else has seen yet."""
         self._pending += (batch,)
         self._pending_scores += scores
-        if len(self._pending) >= MAX_PENDING or self._pending_scores >= MAX_PENDING_SCORES:
+        most = MAX_PENDING_SCORES if self.device == arrays.CPU else DEVICE_PENDING_SCORES
+        if len(self._pending) >= MAX_PENDING or self._pending_scores >= most:
             self._settle()
         return self
 

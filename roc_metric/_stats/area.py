@@ -11,7 +11,6 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 from torch import Tensor
 
 from .._backend import arrays
@@ -19,6 +18,7 @@ from .._backend.arrays import Array, is_float, namespace
 from .._kernel.counts import Block
 from .._kernel.segments import Layout, Whole
 from .._kernel.table import ALONE, Table
+from .._kernel.ties import Ties
 from . import rank_sum
 from .reading import Reading, or_one
 from .undefined import check_weight_total
@@ -69,10 +69,15 @@ def _weighted_area(tp: Array, fp: Array, points: Layout) -> Reading:
     return Reading(points.dot(widths, heights).clip(max=1), positives, negatives)
 
 
-def _pairs_of_keys(keys: np.ndarray, layout: Layout) -> Pairs:
-    """The same as `_trapezoids`, but faster."""
-    positives, twice_area = rank_sum.pairs(keys, layout)
-    return Pairs(positives, layout.sizes - positives, twice_area)
+def _pairs_by_ranks(block: Block) -> Pairs | None:
+    """The same as `_trapezoids`, but faster. It serves only unweighted samples."""
+    if isinstance(block, Ties):
+        positives, twice_area = rank_sum.pairs_of_ties(block)
+    elif block.plain_keys is not None:
+        positives, twice_area = rank_sum.pairs(block.plain_keys, block.layout)
+    else:
+        return None
+    return Pairs(positives, block.layout.sizes - positives, twice_area)
 
 
 def pairs_of_counts(tp: Array, fp: Array) -> Pairs:
@@ -85,16 +90,12 @@ def pairs_of_counts(tp: Array, fp: Array) -> Pairs:
 
 
 def _pairs(block: Block) -> Pairs:
-    if block.plain_keys is not None:
-        return _pairs_of_keys(block.plain_keys, block.layout)
-    return pairs_of_counts(*block.counts()[:2])
+    return _pairs_by_ranks(block) or pairs_of_counts(*block.counts()[:2])
 
 
 def of_block(block: Block) -> Reading:
     """The area of each curve in a block that holds whole curves."""
-    if block.plain_keys is not None:
-        pairs = _pairs_of_keys(block.plain_keys, block.layout)
-    else:
+    if (pairs := _pairs_by_ranks(block)) is None:
         tp, fp, _, points = block.counts()
         if is_float(tp):
             return _weighted_area(tp, fp, points)

@@ -1,7 +1,7 @@
-"""Counting the pairs that unweighted, sorted keys rank rightly, without a running sum.
+"""Counting the pairs that unweighted samples rank rightly, from the ranks of the positives.
 
-This is the Mann-Whitney form of the area. Negatives come first within a tie, so every negative
-after a positive has a lower score, and the tied pairs are added on their own.
+This is the Mann-Whitney form of the area. Among sorted keys, negatives come first within a tie, so
+every negative after a positive has a lower score, and the tied pairs are added on their own.
 """
 
 import functools
@@ -14,6 +14,7 @@ from .._backend.arrays import nonzero
 from .._backend.sums import dot, running_sum
 from .._kernel.counts import positive_rows
 from .._kernel.segments import Layout, Whole
+from .._kernel.ties import Ties
 
 
 def pairs(keys: np.ndarray, layout: Layout) -> tuple[Any, Any]:
@@ -25,6 +26,14 @@ def pairs(keys: np.ndarray, layout: Layout) -> tuple[Any, Any]:
     positives = own.sizes
     after = positives * (layout.stops - 1) - own.sum(rows) - positives * (positives - 1) // 2
     return positives, 2 * after + _tied_pairs(keys, layout)
+
+
+def pairs_of_ties(ties: Ties) -> tuple[Any, Any]:
+    """The same on an accelerator, where each positive has the middle row of its tie."""
+    twice_middles = ties.edges.take(ties.marked) + ties.edges[1:].take(ties.marked)
+    total = ties.marked_layout.dot(ties.hits, twice_middles)  # Below 2**31 rows, this fits.
+    positives = ties.positives.sizes
+    return positives, positives * (2 * ties.layout.stops - positives) - total
 
 
 def _gaps(keys: np.ndarray, layout: Layout) -> np.ndarray:

@@ -1,12 +1,14 @@
 """What the accelerator's path costs, and the rules that it keeps, on the strict device."""
 
 import gc
+import math
 
 import pytest
 import strict_device
 import torch
 from family import CASES
 from oracles import (
+    FLOATS,
     assert_result,
     assert_same,
     close,
@@ -18,7 +20,7 @@ from strict_device import counting
 from torch.utils._pytree import tree_leaves
 
 import roc_metric
-from roc_metric import BinaryAUROC, binary_auroc, binary_roc
+from roc_metric import BinaryAUROC, binary_auroc, binary_roc, multilabel_roc
 from roc_metric._backend import arrays
 
 both_kinds = pytest.mark.parametrize("kind", ["probabilities", "logits"])
@@ -37,11 +39,10 @@ def batches(data, size):
         ("logits", [-1.0, 2.0], 12),
     ],
 )
-def test_an_update_launches_little_and_never_waits(kind, thresholds, launches, strict):
-    metric, steps = (
-        BinaryAUROC(thresholds=thresholds),
-        batches(draw(150 * 256, kind, device=strict), 256),
-    )
+@pytest.mark.parametrize(("count", "size"), [(150, 256), (40, 65_536)])
+def test_an_update_launches_little_and_never_waits(kind, thresholds, launches, count, size, strict):
+    metric = BinaryAUROC(thresholds=thresholds)
+    steps = batches(draw(count * size, kind, device=strict), size)
     with counting() as counts:
         for batch in steps:
             metric.update(*batch)
@@ -68,9 +69,34 @@ def test_compute_costs_the_same_however_the_samples_came(kind, size, strict):
         metric.update(*batch)
     with counting() as counts:
         area = metric.compute()
-    assert counts["launch"] <= 80
+    assert counts["launch"] <= 35
     assert counts["wait"] <= 6
     assert area == binary_auroc(*data).item()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "most"),
+    [
+        ("BinaryAUROC", "probabilities", 160),
+        ("BinaryAUROC", "logits", 160),
+        ("BinaryAveragePrecision", "logits", 200),
+        ("BinaryROC", "logits", 300),
+        ("MulticlassAUROC", "softmax", 200),
+        ("MultilabelAUROC", "logits", 250),
+    ],
+)
+def test_compute_moves_few_bytes_for_each_score(name, kind, most, strict):
+    if name.startswith("Binary"):
+        metric = getattr(roc_metric, name)()
+        scores, _ = draw(10**6, kind)
+        data = scores, torch.arange(10**6) % 10 < 3
+    else:
+        metric = getattr(roc_metric, name)(10)
+        data = draw_columns(name[:10].lower(), 10**5, 10, kind)
+    metric.update(*(tensor.to(strict) for tensor in data))
+    with counting() as counts:
+        metric.compute()
+    assert 50 < counts["bytes"] / 10**6 <= most
 
 
 @pytest.mark.parametrize("thresholds", [None, 5])
@@ -86,7 +112,7 @@ def test_costs_do_not_grow_with_the_columns(task, name, thresholds, strict):
             metric.update(*batch)
             metric.compute()
         costs.append(counts)
-    assert costs[1] <= costs[0]
+    assert all(costs[1][kind] <= costs[0][kind] for kind in ("launch", "wait"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -106,7 +132,7 @@ def test_costs_do_not_grow_with_the_groups(strict):
         with counting() as counts:
             roc_metric.grouped_auroc(*batch, groups)
         costs.append(counts)
-    assert costs[0] == costs[1]
+    assert all(costs[1][kind] == costs[0][kind] for kind in ("launch", "wait"))
 
 
 def device_bytes():
@@ -118,13 +144,13 @@ def device_bytes():
 
 
 @pytest.mark.parametrize("form", ["float32", "float64", "weighted"])
-def test_compute_leaves_at_most_4_bytes_a_sample_behind(form, strict):
+def test_compute_leaves_nothing_behind(form, strict):
     batch = draw(50_000, dtype=torch.float64 if form == "float64" else torch.float32, device=strict)
     metric = BinaryAUROC()
     metric.update(*batch, draw_weights(50_000, device=strict) if form == "weighted" else None)
     before = device_bytes()
     metric.compute()
-    assert device_bytes() - before <= 4 * 50_000 + 100
+    assert device_bytes() - before <= 100
 
 
 @pytest.mark.parametrize("thresholds", [None, 200])
@@ -152,6 +178,47 @@ def test_each_bad_batch_among_those_that_are_checked_together_is_left_out_whole(
     with pytest.raises(ValueError, match="labels 0 and 1"):
         metric.compute()
     assert_result(metric.compute(), *map(torch.cat, zip(*good, strict=True)))
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_an_unchecked_nan_reads_nothing_out_of_bounds(case, accelerator):
+    """On CUDA, that would end the use of the GPU for the whole process."""
+    scores, *rest = case.draw(200, device=accelerator)
+    scores[::3], scores[1::7] = math.nan, -math.nan
+    metric = case.build(validate_args=False)
+    metric.update(scores, *rest)
+    assert all(leaf.cpu().numel() for leaf in tree_leaves(metric.compute()))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_zeros_of_both_signs_tie_and_denormals_do_not(dtype, weighted, accelerator):
+    tiny = torch.finfo(dtype).tiny / 4
+    values = torch.tensor([-0.0, 0.0, tiny, -tiny, 2 * tiny, math.inf, -math.inf], dtype=dtype)
+    scores, labels = values.repeat(3000)[:20_000], draw(20_000)[1]
+    weights = torch.ones(20_000) if weighted else None
+    if dtype == torch.float64 and accelerator.type == "mps":
+        pytest.skip("MPS has no float64.")
+    for function, shape, sizes in ((binary_roc, (-1,), ()), (multilabel_roc, (-1, 2), (2,))):
+        batch = [t if t is None else t.view(shape) for t in (scores, labels, weights)]
+        on_host = function(*batch[:2], *sizes, sample_weight=batch[2])
+        curve = function(batch[0].to(accelerator), batch[1], *sizes, sample_weight=batch[2])
+        for ours, expected in zip(tree_leaves(curve), tree_leaves(on_host), strict=True):
+            close(ours, expected.double(), 1e-6)
+            assert_same(ours.cpu().signbit(), expected.signbit())
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("case", [case for case in CASES if "Grouped" not in case.name], ids=str)
+def test_samples_that_are_all_ignored_give_the_hosts_result(case, weighted, accelerator):
+    scores, labels = case.draw(20)
+    batch, results = (scores, labels * 0 - 1, draw_weights(20))[: 2 + weighted], []
+    for device in (accelerator, "cpu"):
+        metric = case.build(ignore_index=-1)
+        metric.update(*(tensor.to(device) for tensor in batch))
+        with pytest.warns(UserWarning, match="undefined"):
+            results.append(metric.compute())
+    torch.testing.assert_close(*results, equal_nan=True, check_device=False, check_dtype=False)
 
 
 @pytest.fixture

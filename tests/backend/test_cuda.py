@@ -5,8 +5,17 @@ import torch
 from conftest import needs_cuda
 from oracles import assert_result, assert_same, draw, draw_weights, state_tensors
 from processes import run_ranks
+from torch.utils._pytree import tree_leaves
 
-from roc_metric import BinaryAUROC, BinaryROC, auroc_interval, binary_auroc, binary_roc
+from roc_metric import (
+    BinaryAUROC,
+    BinaryROC,
+    auroc_interval,
+    binary_auroc,
+    binary_average_precision,
+    binary_roc,
+)
+from roc_metric._backend.arrays import DEVICE_BLOCK
 
 pytestmark = needs_cuda
 
@@ -28,6 +37,16 @@ def test_deterministic_mode_gives_the_hosts_results(dtype, thresholds):
     assert_same([value.cpu() for value in interval], [*auroc_interval(*batch)])
     expected = binary_auroc(*batch, None, thresholds, sample_weight=weights)
     torch.testing.assert_close(weighted.cpu(), expected, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_more_than_a_block_gives_the_hosts_results_to_the_bit(dtype):
+    scores, labels = draw(DEVICE_BLOCK + 1001, dtype=dtype)
+    labels[::7] = -1
+    for function in (binary_auroc, binary_average_precision, binary_roc, auroc_interval):
+        on_gpu = function(scores.cuda(), labels.cuda(), ignore_index=-1)
+        on_host = function(scores, labels, ignore_index=-1)
+        assert_same([tensor.cpu() for tensor in tree_leaves(on_gpu)], tree_leaves(on_host))
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")

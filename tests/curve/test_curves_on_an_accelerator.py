@@ -15,5 +15,5 @@ def test_reading_a_curve_neither_waits_nor_copies(size, strict):
         values += [*roc.at_fpr(0.1), *roc.at_tpr(0.9), *roc.at_threshold(0.3), *roc.at_eer()]
         values += [pr.average_precision(), *pr.max_f1(), *pr.at_threshold(0.3)]
         values += [*pr.at_recall(0.5), *pr.at_precision(0.5)]
-    assert set(counts) == {"launch"}
+    assert set(counts) == {"launch", "bytes"}
     assert {value.device for value in values} == {strict}

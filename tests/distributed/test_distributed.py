@@ -8,7 +8,7 @@ import pytest
 import strict_device
 import torch
 import torch.distributed as dist
-from conftest import needs_strict, use_tiny_blocks
+from conftest import needs_cuda, needs_strict, use_tiny_blocks
 from family import CASES, Case
 from oracles import FLOATS, assert_result, close, draw, draw_weights, sklearn_auc
 from processes import run_ranks
@@ -24,6 +24,7 @@ from roc_metric._distributed import shard, transport
 from roc_metric._kernel import sort as _sort
 
 SIZE = 1203
+DEVICES = {"host": torch.device("cpu"), "one GPU": torch.device("cuda", 0)}
 
 
 def assert_same(actual, expected):
@@ -34,7 +35,7 @@ def use_path(path):
     """Small blocks and rounds, and the device for `path`."""
     use_tiny_blocks(rows=100)
     _ranks.ROUND_BYTES = 4000
-    return strict_device.serve_only_this_device() if path == "accelerator" else torch.device("cpu")
+    return strict_device.serve_only_this_device() if path == "accelerator" else DEVICES[path]
 
 
 def owners(layout, scores, labels, world):
@@ -93,6 +94,17 @@ def _mixed_dtypes_and_weights(rank, world, device):
             close(metrics[2].compute(), sklearn_auc(scores, labels, all_weights, 0.4), 1e-10)
 
 
+def _every_dtype_on_each_rank(rank, world, device):
+    parts = [draw(90, "heavy tie", dtype, seed=i) for i, dtype in enumerate(2 * [*FLOATS])]
+    weights, metric = draw_weights(90), BinaryAUROC()
+    for i, (scores, labels) in enumerate(parts):
+        own = slice(rank, None, world)
+        metric.update(scores[own].to(device), labels[own], weights[own] if i % 5 < 2 else None)
+    scores, labels = (torch.cat([t.double() for t in c]) for c in zip(*parts, strict=True))
+    weights = torch.cat([weights if i % 5 < 2 else torch.ones(90) for i in range(len(parts))])
+    assert_result(metric.compute(), scores, labels, weights)
+
+
 def _every_class(rank, world, device):
     """With more than two ranks, the first has no samples."""
     for case in CASES:
@@ -112,6 +124,7 @@ def _results(rank, world, path):
     device = use_path(path)
     _every_layout(rank, world, device)
     _mixed_dtypes_and_weights(rank, world, device)
+    _every_dtype_on_each_rank(rank, world, device)
     _every_class(rank, world, device)
     metric = BinaryROC().to(device)
     with torch.device("meta"):  # Nothing may be made on the default device.
@@ -128,6 +141,7 @@ def _results(rank, world, path):
         (3, "host"),
         (4, "host"),
         pytest.param(3, "accelerator", marks=needs_strict),
+        pytest.param(3, "one GPU", marks=needs_cuda),
     ],
 )
 def test_every_rank_gets_the_single_process_result_to_the_last_bit(world, path):
@@ -263,7 +277,7 @@ def _faults(rank, world):
         metric.compute()
 
     # Wherever one rank fails, no other is left waiting.
-    steps = (shard, "sort_samples"), (shard, "_cut"), (transport, "_serialize"), (shard, "table_of")
+    steps = (shard, "in_order"), (shard, "_cut"), (transport, "_serialize"), (shard, "table_of")
     for module, name in steps:
         metric = BinaryAUROC()
         metric.update(*own)

@@ -38,6 +38,17 @@ def test_each_point_is_that_of_its_threshold(dtype, weighted, device):
             close(rates, said @ own / own.sum(), 1e-10)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_samples_in_few_bins_are_all_counted(weighted, device):
+    scores, labels = draw(20_011, "probabilities")
+    weights = torch.arange(20_011.0) % 5 if weighted else None
+    curve = binary_roc(scores.to(device), labels, [0.5], sample_weight=weights)
+    mass = as_numpy(weights) if weighted else np.ones(20_011)
+    for rates, label in ((curve.fpr, 0), (curve.tpr, 1)):
+        own = mass * (as_numpy(labels) == label)
+        close(rates, [own[as_numpy(scores) >= 0.5].sum() / own.sum()])
+
+
 def test_areas_close_the_curve_at_both_ends(device):
     scores = torch.tensor([0.9, 0.8, 0.7, 0.3, 0.2, 0.1], device=device)
     labels = [1, 1, 0, 1, 0, 0]

@@ -95,8 +95,8 @@ def test_an_empty_metric_is_undefined(case, thresholds, device):
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
 def test_metrics_over_the_same_columns_share_one_state_and_one_sort(task, device, monkeypatch):
-    sorts, pack = [], columns.pack
-    monkeypatch.setattr(columns, "pack", lambda *args: sorts.append(args) or pack(*args))
+    sorts, sort = [], columns.Columns._sort
+    monkeypatch.setattr(columns.Columns, "_sort", lambda *args: sorts.append(args) or sort(*args))
     collection = MetricCollection([getattr(roc_metric, task.capitalize() + k)(3) for k in KINDS])
     for batch in halves(draw_columns(task, 60, 3, device=device)):
         collection.update(*batch)

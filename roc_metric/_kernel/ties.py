@@ -1,0 +1,151 @@
+"""Counting on an accelerator, which sorts the scores as they are.
+
+Packing keys would take it a launch and a pass over memory for each bit operation. And once the ties
+are known, an area or an average precision has to look only at those that hold a positive.
+
+A score is added to 0.0, or subtracted from it, so that -0.0 gives the threshold 0.0.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._backend.arrays import nonzero
+from .._backend.sums import running_sum
+from .._inputs.samples import ABSENT, Samples
+from .counts import Block, Counts, count_sorted
+from .segments import Layout, Segments, Whole, running_totals, tie_edges
+
+Decode = Callable[[Tensor], Tensor]  # from scores to the thresholds shown
+
+
+class Ties(Block):
+    """Unweighted samples, as the rows that each distinct score would have in sorted order."""
+
+    plain_keys = None
+
+    def __init__(
+        self,
+        edges: Tensor,  # Tie i is rows `edges[i]` to `edges[i + 1]`.
+        layout: Layout,
+        marked: Tensor,  # the ties that hold a positive, in ascending order
+        hits: Tensor,  # how many positives each of those holds
+        positives: Layout,  # of the positive rows alone
+        thresholds: Callable[[], Tensor],  # of all ties
+    ) -> None:
+        self.edges, self.layout, self.positives = edges, layout, positives
+        self.marked, self.hits, self._thresholds = marked, hits, thresholds
+        self._points = layout.among(edges[:-1])
+        self.marked_layout = self._points.among(marked)
+
+    def counts(self) -> Counts:
+        tp = torch.zeros_like(self.edges)
+        tp[1:].scatter_(0, self.marked, self.hits).cumsum_(0)
+        return self._counts(tp, self.edges, self._points, self._thresholds)
+
+    def counts_at_positives(self) -> Counts:
+        tp = running_sum(self.hits)
+        seen = torch.cat([self.edges[:1], self.edges[1:].take(self.marked)])
+        return self._counts(
+            tp, seen, self.marked_layout, lambda: self._thresholds().take(self.marked)
+        )
+
+    def _counts(
+        self, tp: Tensor, seen: Tensor, points: Layout, thresholds: Callable[[], Tensor]
+    ) -> Counts:
+        fp = points.restart(seen - tp, self.layout.starts - self.positives.starts)
+        return Counts(points.restart(tp, self.positives.starts), fp, thresholds, points)
+
+    def totals(self) -> tuple[Any, Any]:
+        return self.positives.sizes, self.layout.sizes - self.positives.sizes
+
+
+class _Weighted(Block):
+    """Sorted samples with weights."""
+
+    plain_keys = None
+
+    def __init__(self, samples: Samples, layout: Layout, decode: Decode) -> None:
+        self._samples, self.layout, self.decode = samples, layout, decode
+
+    def counts(self) -> Counts:
+        scores, labels, weights, _ = self._samples
+        return count_sorted(scores, labels, weights, self.layout, lambda s: self.decode(s + 0.0))
+
+
+def _has_absent(labels: Tensor) -> bool:
+    return labels.amax().item() == ABSENT
+
+
+def _present(samples: Samples) -> Samples:
+    return samples.present() if _has_absent(samples.labels) else samples
+
+
+def _sorted(scores: Tensor, labels: Tensor, weights: Tensor | None) -> Samples:
+    """Each curve from high scores to low, end to end. A curve lies along the last dimension."""
+    scores, order = scores.sort(descending=True)
+    weights = None if weights is None else weights.gather(-1, order).ravel()
+    return Samples.of(scores.ravel(), labels.gather(-1, order).ravel(), weights)
+
+
+def in_order(samples: Samples) -> Samples:
+    """The binary samples that are present, from high scores to low."""
+    scores, labels, weights, _ = _present(samples)
+    return _sorted(scores, labels, weights if samples.weighted else None)
+
+
+def of_curve(samples: Samples, decode: Decode) -> Block:
+    """The block of binary samples."""
+    if samples.weighted:
+        samples = in_order(samples)
+        return _Weighted(samples, Whole(samples.rows), decode)
+    samples = _present(samples)
+    # `torch.unique` sorts values alone, whereas `torch.sort` moves 64-bit indices along with them.
+    scores = -samples.scores
+    of_positives = scores[samples.labels.view(torch.bool)]
+    distinct, sizes = scores.unique(return_counts=True)
+    own, hits = of_positives.unique(return_counts=True)
+    # Leaving out the last score keeps even an unchecked NaN within bounds.
+    marked = torch.searchsorted(distinct[:-1], own)
+    rows, positives = Whole(len(scores)), Whole(len(of_positives))
+    return Ties(running_sum(sizes), rows, marked, hits, positives, lambda: decode(0.0 - distinct))
+
+
+def of_columns(scores: Tensor, labels: Tensor, weights: Tensor | None, decode: Decode) -> Block:
+    """The block of a tile, which has the columns in dimension 0."""
+    layout = Segments.even(len(scores), scores.shape[1], scores)
+    some_absent, samples = _has_absent(labels), _sorted(scores, labels, weights)
+    if some_absent:
+        present = nonzero(samples.labels != ABSENT)
+        samples, layout = samples.take(present), layout.among(present)
+    if weights is not None:
+        return _Weighted(samples, layout, decode)
+    scores, rows = samples.scores, nonzero(samples.labels)
+    edges, positives = tie_edges(scores, layout), layout.among(rows)
+    ties = torch.searchsorted(edges[1:], rows, right=True)
+    marked, hits = ties.unique_consecutive(return_counts=True)
+    return Ties(
+        edges, layout, marked, hits, positives, lambda: decode(scores.take(edges[:-1]) + 0.0)
+    )
+
+
+def count_without_waiting(samples: Samples) -> Counts:
+    """The counts of a few samples, with a point for each sample.
+
+    Leaving out the rows inside a tie would mean waiting to learn how many there are. They repeat
+    the point before instead, as absent samples do, which changes no area.
+    """
+    scores, order = samples.scores.sort(descending=True)
+    labels, whole = samples.labels.take(order), Whole(samples.rows)
+    ends_tie = torch.ones(samples.rows + 1, dtype=torch.bool, device=scores.device)
+    torch.ne(scores[1:], scores[:-1], out=ends_tie[1:-1])
+    weights = samples.weights.take(order) if samples.weighted else None
+
+    def totals(label: int) -> Tensor:
+        own = labels == label
+        return running_totals(own if weights is None else weights.where(own, 0), whole)
+
+    tp, fp = (torch.stack([totals(1), totals(0)]) * ends_tie).cummax(1).values
+    return Counts(tp, fp, lambda: scores, whole)
