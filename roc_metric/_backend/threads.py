@@ -14,7 +14,7 @@ from . import arrays
 T = TypeVar("T")
 R = TypeVar("R")
 
-MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so more would mostly queue.
+MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so 16 are slower than 8.
 SHARED_BLOCKS = 4  # the most cache-sized blocks that a thread takes at a time
 
 _team = threading.local()  # `_team.member` is true in a thread that already shares a job.
