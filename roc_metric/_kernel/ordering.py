@@ -17,6 +17,8 @@ from .keys import NARROW, WIDE, Codec, labels_of
 from .pack import Packed, Piece, pack
 from .sort import Run
 
+FEW_PER_BLOCK = 64  # `sort_few` serves up to a 64th of a block.
+
 
 class Sorted(NamedTuple):
     """Samples from high scores to low, as a run without weights, or one with, or both."""
@@ -95,7 +97,7 @@ def in_order(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device) ->
 def sort_few(samples: Samples) -> tuple[Run, Codec] | None:
     """A short way for a few host samples with scores of up to 32 bits, none of which is absent."""
     scores, labels = to_array(samples.scores), samples.labels.numpy()
-    if scores.itemsize > 4 or not 0 < len(scores) <= arrays.HOST_BLOCK // 64:
+    if scores.itemsize > 4 or not 0 < len(scores) <= arrays.HOST_BLOCK // FEW_PER_BLOCK:
         return None
     if ABSENT in labels.tobytes():  # A tenth of the time of an array comparison.
         return None

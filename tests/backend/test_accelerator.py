@@ -180,6 +180,18 @@ def test_each_bad_batch_among_those_that_are_checked_together_is_left_out_whole(
     assert_result(metric.compute(), *map(torch.cat, zip(*good, strict=True)))
 
 
+@pytest.mark.parametrize("home", ["cpu", None])
+def test_a_bad_value_that_was_not_yet_reported_is_reported_after_loading(home, accelerator):
+    (scores, labels), saved, loaded = draw(50), BinaryAUROC(), BinaryAUROC()
+    saved.persistent(True)
+    saved.update(scores.to(accelerator), labels)
+    saved.update(scores.to(accelerator), labels + 2)
+    loaded.load_state_dict(saved.to(home or accelerator).state_dict())
+    with pytest.raises(ValueError, match="labels 0 and 1"):
+        loaded.compute()
+    assert_result(loaded.compute(), scores, labels)
+
+
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_an_unchecked_nan_reads_nothing_out_of_bounds(case, accelerator):
     """On CUDA, that would end the use of the GPU for the whole process."""

@@ -105,6 +105,20 @@ def _every_dtype_on_each_rank(rank, world, device):
     assert_result(metric.compute(), scores, labels, weights)
 
 
+def _folded_counts_in_a_tie_at_a_ranges_edge(rank, world, device):
+    """A rank's tie has two folded rows from each of its five parts."""
+    scores, labels = draw(world * 5 * 300, "tied")
+    scores, metric = scores.clip(0, 1), BinaryAUROC().to(device)
+    for rows in torch.arange(len(scores))[rank::world].chunk(5):
+        part = BinaryAUROC().to(device)
+        part.update(scores[rows].to(device), labels[rows])
+        part.persistent(True)
+        part.load_state_dict(part.state_dict())  # What a checkpoint holds is not folded again.
+        assert part.weights[0].dtype == torch.int64
+        metric.merge_state(part)
+    assert_same(metric.compute(), roc_metric.binary_auroc(scores, labels))
+
+
 def _every_class(rank, world, device):
     """With more than two ranks, the first has no samples."""
     for case in CASES:
@@ -125,6 +139,7 @@ def _results(rank, world, path):
     _every_layout(rank, world, device)
     _mixed_dtypes_and_weights(rank, world, device)
     _every_dtype_on_each_rank(rank, world, device)
+    _folded_counts_in_a_tie_at_a_ranges_edge(rank, world, device)
     _every_class(rank, world, device)
     metric = BinaryROC().to(device)
     with torch.device("meta"):  # Nothing may be made on the default device.

@@ -4,6 +4,7 @@ import torch
 from oracles import FLOATS, KINDS, assert_same, close, draw, draw_weights, groups_by_hand
 
 from roc_metric import GroupedAUROC, grouped_auroc
+from roc_metric._kernel.groups import MAX_SPAN
 
 
 def draw_groups(size, count, spread=1, device="cpu"):
@@ -44,6 +45,17 @@ def test_matches_the_pairs_around_every_block_cut(kind, device, set_threads):
         groups = draw_groups(size, count, [1, 2**57 + 1, 1000][i % 3], device)
         assert_groups(scores, labels, groups, ignore_index=-1)
         assert_groups(scores, labels, groups, draw_weights(size, device=device), ignore_index=-1)
+
+
+@pytest.mark.parametrize("span", range(MAX_SPAN - 1, MAX_SPAN + 3))
+def test_ids_that_only_just_fit_in_a_key_or_do_not(span, device, tiny_blocks):
+    scores, labels = draw(400, device=device)
+    groups = torch.arange(400, device=device) // 200 * span - 7
+    assert_groups(scores, labels, groups)
+    metric = GroupedAUROC(None)
+    for rows in torch.arange(400).chunk(7):
+        metric.update(scores[rows], labels[rows], groups[rows])
+    assert_same(metric.compute(), grouped_auroc(scores, labels, groups, None))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

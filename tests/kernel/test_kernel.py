@@ -25,10 +25,10 @@ from oracles import (
 from roc_metric import binary_auroc, binary_average_precision, binary_roc, confusion_counts
 from roc_metric._backend import arrays as _arrays
 from roc_metric._backend.sums import exact_dot
-from roc_metric._kernel import pack
+from roc_metric._kernel import ordering, pack
 from roc_metric._kernel import sort as _sort
 
-FEW_ROWS = _arrays.HOST_BLOCK // 128  # up to which keys are wide
+FEW_ROWS = _arrays.HOST_BLOCK // ordering.FEW_PER_BLOCK
 
 
 def test_worked_example(device):
@@ -287,3 +287,14 @@ def test_a_late_score_that_needs_another_codec(kind, dtype, device):
         scores, labels = draw(70, kind, dtype)
         scores[-2:] = value
         assert_curve(binary_roc(scores.to(device), labels), scores, labels)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weighted_scores_that_differ_only_in_their_last_bits_are_told_apart(seed):
+    """Beside 1e300, the sort has no room for those bits, and must put the rows in order later."""
+    random = np.random.default_rng(seed)
+    size = _arrays.HOST_BLOCK // 16
+    scores = torch.from_numpy(1 + random.integers(size << 12, size=size) * 2.0**-52)
+    scores[:2] = torch.tensor([0, 1e300], dtype=torch.float64)
+    labels, weights = draw(size, seed=seed)[1], draw_weights(size, seed) + 1
+    assert_curve(binary_roc(scores, labels, sample_weight=weights), scores, labels, weights)

@@ -182,3 +182,15 @@ def _on_two_ranks(rank, world, version):
 @EVERY_VERSION
 def test_what_two_ranks_saved_counts_once(version):
     run_ranks(_on_two_ranks, 2, version)
+
+
+def test_version_2_shards_with_equal_samples_are_told_apart_by_their_ranks():
+    def total(*ranks):
+        shard, metric = stored(2, "states.pt")["raw"], BinaryAUROC()
+        for rank in ranks:
+            metric.merge_state(loaded(shard | {"saved_by": rank}))
+        counts = metric.confusion_counts()
+        return counts.tp[-1] + counts.fp[-1]
+
+    assert total(0, 0) == len(SCORES)
+    assert total(0, 1) == 2 * len(SCORES)
