@@ -96,21 +96,29 @@ def in_order(samples: Samples) -> Samples:
     return _sorted(scores, labels, weights if samples.weighted else None)
 
 
+def _tally(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct scores from high to low, negated, and how many samples have each.
+
+    `torch.unique` sorts values alone, whereas `torch.sort` moves 64-bit indices along with them.
+    """
+    return scores.neg().unique(return_counts=True)
+
+
 def of_curve(samples: Samples, decode: Decode) -> Block:
     """The block of binary samples."""
     if samples.weighted:
         samples = in_order(samples)
         return _Weighted(samples, Whole(samples.rows), decode)
-    samples = _present(samples)
-    # `torch.unique` sorts values alone, whereas `torch.sort` moves 64-bit indices along with them.
-    scores = -samples.scores
-    of_positives = scores[samples.labels.view(torch.bool)]
-    distinct, sizes = scores.unique(return_counts=True)
-    own, hits = of_positives.unique(return_counts=True)
+    scores, labels, _, _ = _present(samples)
+    distinct, sizes = _tally(scores)
+    edges = running_sum(sizes)
+    del sizes  # The second sort can use its memory.
+    of_positives = scores[labels.view(torch.bool)]
+    own, hits = _tally(of_positives)
     # Leaving out the last score keeps even an unchecked NaN within bounds.
     marked = torch.searchsorted(distinct[:-1], own)
     rows, positives = Whole(len(scores)), Whole(len(of_positives))
-    return Ties(running_sum(sizes), rows, marked, hits, positives, lambda: decode(0.0 - distinct))
+    return Ties(edges, rows, marked, hits, positives, lambda: decode(0.0 - distinct))
 
 
 def of_columns(scores: Tensor, labels: Tensor, weights: Tensor | None, decode: Decode) -> Block:
