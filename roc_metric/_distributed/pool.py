@@ -112,12 +112,12 @@ class Pool:
         in_step = for_areas and self.of_batch
         if in_step and (table := table_without_waiting(state.chunks, self.device)):
             return table
-        if not self._keep_sorted:
-            return table_of(state.chunks, self.device)
         # An accelerator's memory is dearer than its sort, unless several metrics need that.
-        spare = state.shared or arrays.on_host(arrays.counting_device(self.device))
-        make = partial(table_of, state.chunks, self.device)
-        return self._kept("table", make, lambda table: table if spare else None)
+        if self._keep_sorted and (
+            state.shared or arrays.on_host(arrays.counting_device(self.device))
+        ):
+            return self._kept("table", partial(table_of, state.chunks, self.device), lambda t: t)
+        return table_of(state.chunks, self.device)
 
     def _ignored_class(self) -> int | None:
         index, options = self.options.ignore_index, self.options

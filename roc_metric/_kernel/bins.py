@@ -57,8 +57,9 @@ def bin_columns(columns: Columns, grid: Grid) -> Bins:
 
     def histogram(rows: slice) -> Array:
         scores, labels = columns.tile(every, rows)
-        scores = scores if columns.transform is None else columns.transform(scores)
-        return _histogram(scores, labels, columns.weights(every, rows), thresholds)
+        return _histogram(
+            columns.transform(scores), labels, columns.weights(every, rows), thresholds
+        )
 
     cells = reduce(lambda total, more: total + more, map(histogram, columns.row_blocks(every)))
     return Bins(thresholds, *_running_counts(cells))

@@ -52,7 +52,7 @@ class Columns:
         self._scores = Stack(scores)
         self.rows, self.count = self._scores.rows, self._scores.width
         self._normalizers = Normalizers.of(self._scores) if softmax else None
-        self.transform = probabilities if softmax else None  # from scores to thresholds
+        self.transform = probabilities if softmax else unchanged  # from scores to thresholds
         if softmax:
             self.dtypes = self.dtypes._replace(scores=torch.float64)
 
@@ -121,7 +121,7 @@ class Columns:
             if self.rows > arrays.DEVICE_BLOCK:  # The band is then a single column.
                 return [table_of(self.binary(band), device, self.dtypes, self.transform)]
             tile = *self.tile(band, slice(None)), self.weights(band)
-            return [ties.of_columns(*tile, then(unchanged, self.transform))]
+            return [ties.of_columns(*tile, self.transform)]
         pieces = [Piece(rows, partial(self.tile, band, rows)) for rows in self.row_blocks(band)]
         keys, codec, some_absent = pack(pieces, (count, self.rows), device)
         weights, decode = self.weights(band), then(codec.decode, self.transform)

@@ -123,11 +123,15 @@ def table_of_runs(
     return Table(cut(size), dtypes, device, threads, recut=recut)
 
 
+def unchanged(scores: Array) -> Array:
+    return scores
+
+
 def table_of(
     chunks: Sequence[Samples],
     device: torch.device,
     dtypes: Dtypes | None = None,
-    transform: Callable[[Array], Array] | None = None,
+    transform: Callable[[Array], Array] = unchanged,
 ) -> Table:
     """The table of binary samples. `transform` turns its scores into the thresholds shown."""
     short = len(chunks) == 1 and dtypes is None and chunks[0].rows <= arrays.SHORT_ROWS
@@ -140,7 +144,7 @@ def table_of(
         if 0 < rows <= arrays.DEVICE_BLOCK or (rows and not any(c.weighted for c in chunks)):
             sort.check_size(rows, device)
             samples = as_one([chunk for chunk in chunks if chunk.rows]).to(device)
-            block = ties.of_curve(samples, then(unchanged, transform))
+            block = ties.of_curve(samples, transform)
             return Table([lambda: block], dtypes or Dtypes.of([samples]), device)
     ordered = sort_samples(chunks, dtypes or Dtypes.of(chunks), device)
     return table_of_runs(
@@ -148,14 +152,10 @@ def table_of(
     )
 
 
-def unchanged(scores: Array) -> Array:
-    return scores
-
-
 def then(
-    decode: Callable[[Array], Array], transform: Callable[[Array], Array] | None
+    decode: Callable[[Array], Array], transform: Callable[[Array], Array]
 ) -> Callable[[Array], Array]:
-    return decode if transform is None else lambda keys: transform(decode(keys))
+    return lambda keys: transform(decode(keys))
 
 
 def table_without_waiting(chunks: Sequence[Samples], device: torch.device) -> Table | None:

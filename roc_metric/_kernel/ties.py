@@ -145,15 +145,15 @@ def count_without_waiting(samples: Samples) -> Counts:
     Leaving out the rows inside a tie would mean waiting to learn how many there are. They repeat
     the point before instead, as absent samples do, which changes no area.
     """
-    scores, order = samples.scores.sort(descending=True)
-    labels, whole = samples.labels.take(order), Whole(samples.rows)
+    scores, labels, weights, _ = samples
+    scores, labels, weights, _ = _sorted(scores, labels, weights if samples.weighted else None)
+    whole = Whole(samples.rows)
     ends_tie = torch.ones(samples.rows + 1, dtype=torch.bool, device=scores.device)
     torch.ne(scores[1:], scores[:-1], out=ends_tie[1:-1])
-    weights = samples.weights.take(order) if samples.weighted else None
 
     def totals(label: int) -> Tensor:
         own = labels == label
-        return running_totals(own if weights is None else weights.where(own, 0), whole)
+        return running_totals(weights.where(own, 0) if samples.weighted else own, whole)
 
     tp, fp = (torch.stack([totals(1), totals(0)]) * ends_tie).cummax(1).values
     return Counts(tp, fp, lambda: scores, whole)
