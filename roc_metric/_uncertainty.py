@@ -15,18 +15,6 @@ from ._stats.undefined import Undefined, check_defined
 from ._stats.variance import GroupSums, NotCoveredError, Sums
 from .curve.bootstrap import Bootstrap, Settings
 
-ARGUMENTS = {
-    "preds": "Scores, higher for positive: probabilities, logits or anything else that ranks.",
-    "target": "Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.",
-    "groups": "The id of each sample's independent unit, such as its patient, or one id for each "
-    "leading row: integers, or strings. None takes every sample as independent.",
-    "level": "The confidence level, in (0, 1).",
-    "method": '"logit" is an interval on the logit scale with Student\'s t, which also suits small '
-    'samples. "wald" is the plain normal interval, clipped to [0, 1], as in pROC.',
-    "n_resamples": "How many resamples each interval is taken from.",
-    "seed": "An integer >= 0. The same seed and samples give the same intervals.",
-}
-
 
 def interval(pool: Pool, level: float, method: Method, mode: Undefined) -> AUROCInterval:
     _check_independent(pool)

@@ -1,6 +1,7 @@
 """The code in the README and the docs runs, and so do the examples."""
 
 import csv
+import inspect
 import os
 import re
 import socket
@@ -13,6 +14,8 @@ import torch
 from lightning_warnings import ignore_lightnings_warnings
 from matplotlib import pyplot
 from processes import LOOPBACK
+
+import roc_metric
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -97,3 +100,20 @@ def test_the_torchrun_example_gives_one_value_for_any_number_of_ranks(tmp_path):
         output = run_example("torchrun_eval.py", tmp_path, "-m", "torch.distributed.run", *options)
         outputs.update(re.findall(r"pixel AUROC 0\.9\d+", output) or [ranks])
     assert len(outputs) == 1
+
+
+def public_callables():
+    for name in roc_metric.__all__:
+        value = getattr(roc_metric, name)
+        if inspect.isfunction(value) or name in roc_metric.metrics.__all__:
+            yield value
+
+
+@pytest.mark.parametrize("value", public_callables(), ids=lambda value: value.__name__)
+def test_a_docstring_names_each_argument_in_order_and_has_an_example(value):
+    text = inspect.cleandoc(value.__doc__)
+    section = text.partition("Args:\n")[2].partition("\n\n")[0]
+    is_metric = isinstance(value, type) and issubclass(value, torch.nn.Module)
+    names = inspect.signature(value.__init__ if is_metric else value).parameters
+    assert re.findall(r"^    (\w+):", section, re.MULTILINE) == [n for n in names if n != "self"]
+    assert ">>> " in text

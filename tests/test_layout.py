@@ -13,7 +13,7 @@ import roc_metric
 PACKAGE = Path(roc_metric.__file__).parent
 # A stage may import from those before it.
 STAGES = [
-    *("_backend", "_options", "_docstrings", "_watcher", "_inputs", "_kernel", "_stats", "_state"),
+    *("_backend", "_options", "_watcher", "_inputs", "_kernel", "_stats", "_state"),
     *("curve", "_distributed", "_results", "_uncertainty", "functional", "metrics"),
     *("padding", "lightning"),
 ]

@@ -5,7 +5,6 @@ from torch import Tensor
 from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._docstrings import with_arguments
 from .._options import Label, OnUndefined, Options, Thresholds, check_max_fpr
 from .._results import ConfusionCounts
 from ..curve import PRCurve, ROCCurve
@@ -13,7 +12,6 @@ from ._shared import pool_of
 
 
 @eager
-@with_arguments()
 def binary_auroc(
     preds: Values,
     target: Values,
@@ -28,6 +26,18 @@ def binary_auroc(
 ) -> Tensor:
     """The area under the ROC curve.
 
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
+        max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+
     Returns:
         The area as a 0-d tensor. A tie between the classes counts one half.
 
@@ -41,7 +51,6 @@ def binary_auroc(
 
 
 @eager
-@with_arguments()
 def binary_roc(
     preds: Values,
     target: Values,
@@ -55,6 +64,17 @@ def binary_roc(
 ) -> ROCCurve:
     """The ROC curve.
 
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+
     Returns:
         A `ROCCurve`: (0, 0), then one point for each distinct score from high to low.
 
@@ -67,7 +87,6 @@ def binary_roc(
 
 
 @eager
-@with_arguments()
 def binary_average_precision(
     preds: Values,
     target: Values,
@@ -81,6 +100,17 @@ def binary_average_precision(
 ) -> Tensor:
     """The average precision.
 
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+
     Returns:
         The sum of each threshold's precision times the recall that it adds, as a 0-d tensor.
 
@@ -93,7 +123,6 @@ def binary_average_precision(
 
 
 @eager
-@with_arguments()
 def binary_precision_recall_curve(
     preds: Values,
     target: Values,
@@ -107,6 +136,17 @@ def binary_precision_recall_curve(
 ) -> PRCurve:
     """The precision-recall curve.
 
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+
     Returns:
         A `PRCurve`, with scikit-learn's points in its order.
 
@@ -119,7 +159,6 @@ def binary_precision_recall_curve(
 
 
 @eager
-@with_arguments()
 def confusion_counts(
     preds: Values,
     target: Values,
@@ -132,6 +171,17 @@ def confusion_counts(
     on_undefined: OnUndefined = "raise",
 ) -> ConfusionCounts:
     """The confusion matrix at each point of `binary_roc`.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         `ConfusionCounts(thresholds, tp, fp, tn, fn)`.

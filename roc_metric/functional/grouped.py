@@ -5,14 +5,12 @@ from torch import Tensor
 from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._docstrings import GROUP_AVERAGE, with_arguments
 from .._options import GroupAverage, Label, OnUndefined, Options, Thresholds, check_group_average
 from .._results import GroupAUROCs
 from ._shared import pool_of
 
 
 @eager
-@with_arguments(average=GROUP_AVERAGE)
 def grouped_auroc(
     preds: Values,
     target: Values,
@@ -27,6 +25,20 @@ def grouped_auroc(
     on_undefined: OnUndefined = "raise",
 ) -> Tensor | GroupAUROCs:
     """The AUROC within each group, such as a user or an image.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
+        groups: Each sample's group, or each leading row's: integers, or strings.
+        average: "macro" is the mean over the groups that have both classes, and "weighted" weighs
+            them by their samples. "none" or None gives `GroupAUROCs`.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         The average as a 0-d tensor, or `GroupAUROCs`.

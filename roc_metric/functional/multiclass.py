@@ -5,7 +5,6 @@ from torch import Tensor
 from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._docstrings import AVERAGE, CURVE_AVERAGE, with_arguments
 from .._options import (
     Average,
     CurveAverage,
@@ -23,7 +22,6 @@ from ._shared import pool_of
 
 
 @eager
-@with_arguments(average=AVERAGE)
 def multiclass_auroc(
     preds: Values,
     target: Values,
@@ -39,6 +37,23 @@ def multiclass_auroc(
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The area under the ROC curve of each class against the rest.
+
+    Args:
+        preds: A probability or a logit for each class, shaped (N, num_classes, ...).
+        target: Each sample's class index, shaped (N, ...).
+        num_classes: The number of classes.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        multi_class: "ovr" compares each class with the rest. "ovo" is Hand and Till's mean over all
+            pairs of classes, for average="macro" only.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         A 0-d tensor, or one value for each column, which is NaN where it is undefined.
@@ -56,7 +71,6 @@ def multiclass_auroc(
 
 
 @eager
-@with_arguments(average=CURVE_AVERAGE)
 def multiclass_roc(
     preds: Values,
     target: Values,
@@ -71,6 +85,21 @@ def multiclass_roc(
     on_undefined: OnUndefined = "nan",
 ) -> ROCCurves | ROCCurve:
     """The ROC curve of each class against the rest.
+
+    Args:
+        preds: A probability or a logit for each class, shaped (N, num_classes, ...).
+        target: Each sample's class index, shaped (N, ...).
+        num_classes: The number of classes.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        average: None gives each column's curve. "micro" pools all columns, and "macro" is what
+            `macro()` gives for their curves.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         `ROCCurves`, with a curve for each column, or one averaged `ROCCurve`.
@@ -87,7 +116,6 @@ def multiclass_roc(
 
 
 @eager
-@with_arguments(average=AVERAGE)
 def multiclass_average_precision(
     preds: Values,
     target: Values,
@@ -102,6 +130,21 @@ def multiclass_average_precision(
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The average precision of each class against the rest.
+
+    Args:
+        preds: A probability or a logit for each class, shaped (N, num_classes, ...).
+        target: Each sample's class index, shaped (N, ...).
+        num_classes: The number of classes.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         A 0-d tensor, or one value for each column, which is NaN where it is undefined.
@@ -118,7 +161,6 @@ def multiclass_average_precision(
 
 
 @eager
-@with_arguments(average=CURVE_AVERAGE)
 def multiclass_precision_recall_curve(
     preds: Values,
     target: Values,
@@ -133,6 +175,21 @@ def multiclass_precision_recall_curve(
     on_undefined: OnUndefined = "nan",
 ) -> PRCurves | PRCurve:
     """The precision-recall curve of each class against the rest.
+
+    Args:
+        preds: A probability or a logit for each class, shaped (N, num_classes, ...).
+        target: Each sample's class index, shaped (N, ...).
+        num_classes: The number of classes.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        average: None gives each column's curve. "micro" pools all columns, and "macro" is what
+            `macro()` gives for their curves.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         `PRCurves`, with a curve for each column, or one averaged `PRCurve`.

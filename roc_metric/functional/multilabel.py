@@ -5,14 +5,12 @@ from torch import Tensor
 from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._docstrings import AVERAGE, with_arguments
 from .._options import Average, Label, OnUndefined, Options, Thresholds, check_average
 from ..curve import PRCurves, ROCCurves
 from ._shared import pool_of
 
 
 @eager
-@with_arguments(average=AVERAGE)
 def multilabel_auroc(
     preds: Values,
     target: Values,
@@ -26,6 +24,19 @@ def multilabel_auroc(
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The area under the ROC curve of each label.
+
+    Args:
+        preds: A score for each label, shaped (N, num_labels, ...) and higher for positive.
+        target: 0 or 1 for each score.
+        num_labels: The number of labels.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         A 0-d tensor, or one value for each column, which is NaN where it is undefined.
@@ -43,7 +54,6 @@ def multilabel_auroc(
 
 
 @eager
-@with_arguments()
 def multilabel_roc(
     preds: Values,
     target: Values,
@@ -56,6 +66,17 @@ def multilabel_roc(
     on_undefined: OnUndefined = "nan",
 ) -> ROCCurves:
     """The ROC curve of each label.
+
+    Args:
+        preds: A score for each label, shaped (N, num_labels, ...) and higher for positive.
+        target: 0 or 1 for each score.
+        num_labels: The number of labels.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         `ROCCurves`, with a curve for each column.
@@ -72,7 +93,6 @@ def multilabel_roc(
 
 
 @eager
-@with_arguments(average=AVERAGE)
 def multilabel_average_precision(
     preds: Values,
     target: Values,
@@ -86,6 +106,19 @@ def multilabel_average_precision(
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The average precision of each label.
+
+    Args:
+        preds: A score for each label, shaped (N, num_labels, ...) and higher for positive.
+        target: 0 or 1 for each score.
+        num_labels: The number of labels.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         A 0-d tensor, or one value for each column, which is NaN where it is undefined.
@@ -103,7 +136,6 @@ def multilabel_average_precision(
 
 
 @eager
-@with_arguments()
 def multilabel_precision_recall_curve(
     preds: Values,
     target: Values,
@@ -116,6 +148,17 @@ def multilabel_precision_recall_curve(
     on_undefined: OnUndefined = "nan",
 ) -> PRCurves:
     """The precision-recall curve of each label.
+
+    Args:
+        preds: A score for each label, shaped (N, num_labels, ...) and higher for positive.
+        target: 0 or 1 for each score.
+        num_labels: The number of labels.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         `PRCurves`, with a curve for each column.

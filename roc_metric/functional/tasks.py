@@ -5,7 +5,6 @@ from typing import Any
 from torch import Tensor
 
 from .._backend.conversion import Values
-from .._docstrings import AVERAGE, CURVE_AVERAGE, with_arguments
 from .._options import (
     Average,
     CurveAverage,
@@ -18,7 +17,6 @@ from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
 from . import binary, multiclass, multilabel
 
 
-@with_arguments(average=AVERAGE)
 def auroc(
     preds: Values,
     target: Values,
@@ -33,6 +31,23 @@ def auroc(
     **options: Any,
 ) -> Tensor:
     """The area under the ROC curve for any task.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks. For
+            classes or labels they are (N, C, ...), with the C columns in dimension 1.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set. For a multiclass
+            task, each sample's class, shaped (N, ...).
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         What the function of that task returns, such as `binary_auroc`.
@@ -58,7 +73,6 @@ def auroc(
     )
 
 
-@with_arguments(average=CURVE_AVERAGE)
 def roc(
     preds: Values,
     target: Values,
@@ -72,6 +86,22 @@ def roc(
     **options: Any,
 ) -> ROCCurves | ROCCurve:
     """The ROC curve for any task.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks. For
+            classes or labels they are (N, C, ...), with the C columns in dimension 1.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set. For a multiclass
+            task, each sample's class, shaped (N, ...).
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        average: None gives each column's curve. "micro" pools all columns, and "macro" is what
+            `macro()` gives for their curves.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         What the function of that task returns, such as `binary_roc`.
@@ -95,7 +125,6 @@ def roc(
     )
 
 
-@with_arguments(average=AVERAGE)
 def average_precision(
     preds: Values,
     target: Values,
@@ -109,6 +138,22 @@ def average_precision(
     **options: Any,
 ) -> Tensor:
     """The average precision for any task.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks. For
+            classes or labels they are (N, C, ...), with the C columns in dimension 1.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set. For a multiclass
+            task, each sample's class, shaped (N, ...).
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         What the function of that task returns, such as `binary_average_precision`.
@@ -132,7 +177,6 @@ def average_precision(
     )
 
 
-@with_arguments(average=CURVE_AVERAGE)
 def precision_recall_curve(
     preds: Values,
     target: Values,
@@ -146,6 +190,22 @@ def precision_recall_curve(
     **options: Any,
 ) -> PRCurves | PRCurve:
     """The precision-recall curve for any task.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks. For
+            classes or labels they are (N, C, ...), with the C columns in dimension 1.
+        target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set. For a multiclass
+            task, each sample's class, shaped (N, ...).
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        average: None gives each column's curve. "micro" pools all columns, and "macro" is what
+            `macro()` gives for their curves.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         What the function of that task returns, such as `binary_precision_recall_curve`.

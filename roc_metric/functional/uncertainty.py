@@ -4,7 +4,6 @@ from .. import _uncertainty
 from .._backend.conversion import Values
 from .._backend.eager import eager
 from .._distributed.pool import Pool
-from .._docstrings import with_arguments
 from .._inputs.batch import align
 from .._options import Label, OnUndefined, Options, check_choice, check_number
 from .._stats import delong, intervals
@@ -12,11 +11,8 @@ from .._stats.intervals import AUROCComparison, AUROCInterval, Method
 from ..curve.bootstrap import Bootstrap, check_settings
 from ._shared import pool_of, pool_of_batch
 
-_NO_WEIGHTS = "Only None. For an interval with weights, use `bootstrap`."
-
 
 @eager
-@with_arguments(**_uncertainty.ARGUMENTS, sample_weight=_NO_WEIGHTS)
 def auroc_interval(
     preds: Values,
     target: Values,
@@ -31,6 +27,20 @@ def auroc_interval(
     on_undefined: OnUndefined = "raise",
 ) -> AUROCInterval:
     """The AUROC with a confidence interval, from DeLong's variance or, with groups, Obuchowski's.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.
+        groups: The id of each sample's independent unit, such as its patient, or one id for each
+            leading row: integers, or strings. None takes every sample as independent.
+        level: The confidence level, in (0, 1).
+        method: "logit" is an interval on the logit scale with Student's t, which also suits small
+            samples. "wald" is the plain normal interval, clipped to [0, 1], as in pROC.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Only None. For an interval with weights, use `bootstrap`.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         An `AUROCInterval(auc, low, high, std_error)` of 0-d tensors.
@@ -47,12 +57,6 @@ def auroc_interval(
 
 
 @eager
-@with_arguments(
-    **_uncertainty.ARGUMENTS,
-    preds_a="One model's scores, higher for positive.",
-    preds_b="Another model's scores for the same samples.",
-    sample_weight="Only None.",
-)
 def compare_auroc(
     preds_a: Values,
     preds_b: Values,
@@ -68,6 +72,19 @@ def compare_auroc(
 ) -> AUROCComparison:
     """The paired test of two models on the same samples: DeLong's or, with groups, Obuchowski's.
 
+    Args:
+        preds_a: One model's scores, higher for positive.
+        preds_b: Another model's scores for the same samples.
+        target: Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.
+        groups: The id of each sample's independent unit, such as its patient, or one id for each
+            leading row: integers, or strings. None takes every sample as independent.
+        level: The confidence level, in (0, 1).
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        sample_weight: Only None.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+
     Returns:
         An `AUROCComparison(difference, low, high, z, p_value)` of a minus b, as 0-d tensors.
 
@@ -81,11 +98,6 @@ def compare_auroc(
 
 
 @eager
-@with_arguments(
-    **_uncertainty.ARGUMENTS,
-    a="One cohort's interval, from `auroc_interval` or a metric's `confidence_interval`.",
-    b="That of another cohort, which shares no sample or group with the first.",
-)
 def compare_independent(
     a: AUROCInterval, b: AUROCInterval, *, level: float = 0.95
 ) -> AUROCComparison:
@@ -93,6 +105,11 @@ def compare_independent(
 
     Where separated classes give a standard error of 0, the interval's width stands in for it, so
     compute both intervals at the test's `level`.
+
+    Args:
+        a: One cohort's interval, from `auroc_interval` or a metric's `confidence_interval`.
+        b: That of another cohort, which shares no sample or group with the first.
+        level: The confidence level, in (0, 1).
 
     Returns:
         An `AUROCComparison(difference, low, high, z, p_value)` of a minus b, as 0-d tensors.
@@ -113,7 +130,6 @@ def compare_independent(
 
 
 @eager
-@with_arguments(**_uncertainty.ARGUMENTS)
 def bootstrap(
     preds: Values,
     target: Values,
@@ -129,6 +145,20 @@ def bootstrap(
     on_undefined: OnUndefined = "raise",
 ) -> Bootstrap:
     """Sort the samples once, to resample them within each class or, with groups, by whole groups.
+
+    Args:
+        preds: Scores, higher for positive: probabilities, logits or anything else that ranks.
+        target: Labels, shaped like the scores: 0 and 1, unless `pos_label` is set.
+        groups: The id of each sample's independent unit, such as its patient, or one id for each
+            leading row: integers, or strings. None takes every sample as independent.
+        n_resamples: How many resamples each interval is taken from.
+        level: The confidence level, in (0, 1).
+        seed: An integer >= 0. The same seed and samples give the same intervals.
+        sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
         A `Bootstrap`, whose methods give percentile intervals for areas, operating points, the

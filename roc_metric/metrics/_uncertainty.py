@@ -1,7 +1,6 @@
 """The methods of the binary metrics that say how sure a result is."""
 
 from .. import _uncertainty
-from .._docstrings import with_arguments
 from .._options import check_choice, check_number
 from .._stats import delong
 from .._stats.intervals import METHODS, AUROCInterval, Method
@@ -12,13 +11,17 @@ from ._base import StateMetric
 class Bootstrappable(StateMetric):
     """A binary metric."""
 
-    @with_arguments(**_uncertainty.ARGUMENTS)
     def bootstrap(
         self, *, n_resamples: int = 2000, level: float = 0.95, seed: int = 0
     ) -> Bootstrap:
         """Resample all samples, with the groups and weights that `update` was given.
 
         Under torch.distributed every rank must call it, and each gets all samples.
+
+        Args:
+            n_resamples: How many resamples each interval is taken from.
+            level: The confidence level, in (0, 1).
+            seed: An integer >= 0. The same seed and samples give the same intervals.
 
         Returns:
             A `Bootstrap`, as from the function `bootstrap`. Its methods do not communicate.
@@ -39,7 +42,6 @@ class Uncertainty(StateMetric):
 
     max_fpr: float | None = None
 
-    @with_arguments(**_uncertainty.ARGUMENTS)
     def confidence_interval(
         self, level: float = 0.95, *, method: Method = "logit"
     ) -> AUROCInterval:
@@ -47,6 +49,11 @@ class Uncertainty(StateMetric):
 
         Under torch.distributed every rank must call it. Weights, `max_fpr` and `thresholds` are
         refused.
+
+        Args:
+            level: The confidence level, in (0, 1).
+            method: "logit" is an interval on the logit scale with Student's t, which also suits
+                small samples. "wald" is the plain normal interval, clipped to [0, 1], as in pROC.
 
         Returns:
             An `AUROCInterval(auc, low, high, std_error)`, as from `auroc_interval`.

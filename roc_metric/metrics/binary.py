@@ -6,7 +6,6 @@ from torch import Tensor
 
 from .. import _results
 from .._backend.conversion import Values
-from .._docstrings import with_arguments
 from .._options import (
     Label,
     OnUndefined,
@@ -41,9 +40,19 @@ class _Binary(Bootstrappable, Layout):
         return _results.confusion_counts(pool, self._undefined())
 
 
-@with_arguments()
 class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
     """The area under the ROC curve, over all batches and ranks.
+
+    Args:
+        max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        normalization: Only None, since scores are never transformed.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: the area as a 0-d tensor. A tie between the classes counts one half.
@@ -82,9 +91,18 @@ class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
         return _results.value(self._pool("compute()"), reader, self._undefined())
 
 
-@with_arguments()
 class BinaryROC(_Binary, Uncertainty, CurveMetric):
     """The ROC curve, over all batches and ranks.
+
+    Args:
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        normalization: Only None, since scores are never transformed.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: a `ROCCurve`: (0, 0), then one point for each distinct score from high to
@@ -114,9 +132,18 @@ class BinaryROC(_Binary, Uncertainty, CurveMetric):
         super().__init__(options, **metric_kwargs)
 
 
-@with_arguments()
 class BinaryAveragePrecision(_Binary, ValueMetric):
     """The average precision, over all batches and ranks.
+
+    Args:
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        normalization: Only None, since scores are never transformed.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: the sum of each threshold's precision times the recall that it adds, as a
@@ -146,9 +173,18 @@ class BinaryAveragePrecision(_Binary, ValueMetric):
         super().__init__(options, **metric_kwargs)
 
 
-@with_arguments()
 class BinaryPrecisionRecallCurve(_Binary, CurveMetric):
     """The precision-recall curve, over all batches and ranks.
+
+    Args:
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        normalization: Only None, since scores are never transformed.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: a `PRCurve`, with scikit-learn's points in its order.

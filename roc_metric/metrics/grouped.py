@@ -6,7 +6,6 @@ from torch import Tensor
 
 from .. import _results
 from .._backend.conversion import Values
-from .._docstrings import GROUP_AVERAGE, with_arguments
 from .._options import (
     GroupAverage,
     Label,
@@ -19,9 +18,19 @@ from .._results import GroupAUROCs
 from ._kinds import ValueMetric
 
 
-@with_arguments(average=GROUP_AVERAGE)
 class GroupedAUROC(ValueMetric):
     """The AUROC within each group, such as a user or an image. A group may cross batches and ranks.
+
+    Args:
+        average: "macro" is the mean over the groups that have both classes, and "weighted" weighs
+            them by their samples. "none" or None gives `GroupAUROCs`.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        pos_label: The positive label, a number or a string. Every other label is then negative.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: the average as a 0-d tensor, or `GroupAUROCs`.

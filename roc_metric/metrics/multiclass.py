@@ -3,7 +3,6 @@
 from typing import Any
 
 from .. import _results
-from .._docstrings import AVERAGE, CURVE_AVERAGE, with_arguments
 from .._options import (
     Average,
     CurveAverage,
@@ -19,9 +18,23 @@ from .._options import (
 from ._kinds import CurveMetric, ValueMetric
 
 
-@with_arguments(average=AVERAGE)
 class MulticlassAUROC(ValueMetric):
     """The area under the ROC curve of each class against the rest, over all batches and ranks.
+
+    Args:
+        num_classes: The number of classes.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        multi_class: "ovr" compares each class with the rest. "ovo" is Hand and Till's mean over all
+            pairs of classes, for average="macro" only.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: a 0-d tensor, or one value for each column, which is NaN where it is
@@ -56,9 +69,21 @@ class MulticlassAUROC(ValueMetric):
         self.multi_class = check_multi_class(multi_class, self.average, thresholds)
 
 
-@with_arguments(average=CURVE_AVERAGE)
 class MulticlassROC(CurveMetric):
     """The ROC curve of each class against the rest, over all batches and ranks.
+
+    Args:
+        num_classes: The number of classes.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        average: None gives each column's curve. "micro" pools all columns, and "macro" is what
+            `macro()` gives for their curves.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: `ROCCurves`, with a curve for each column, or one averaged `ROCCurve`.
@@ -90,9 +115,21 @@ class MulticlassROC(CurveMetric):
         self.average = check_curve_average(average)
 
 
-@with_arguments(average=AVERAGE)
 class MulticlassAveragePrecision(ValueMetric):
     """The average precision of each class against the rest, over all batches and ranks.
+
+    Args:
+        num_classes: The number of classes.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: a 0-d tensor, or one value for each column, which is NaN where it is
@@ -125,9 +162,21 @@ class MulticlassAveragePrecision(ValueMetric):
         self.average = check_average(average)
 
 
-@with_arguments(average=CURVE_AVERAGE)
 class MulticlassPrecisionRecallCurve(CurveMetric):
     """The precision-recall curve of each class against the rest, over all batches and ranks.
+
+    Args:
+        num_classes: The number of classes.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        average: None gives each column's curve. "micro" pools all columns, and "macro" is what
+            `macro()` gives for their curves.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        softmax: True ranks by the softmax of each row, and False takes the columns as they are.
+            None applies the softmax if the scores look like logits.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: `PRCurves`, with a curve for each column, or one averaged `PRCurve`.

@@ -3,7 +3,6 @@
 from typing import Any
 
 from .. import _results
-from .._docstrings import AVERAGE, with_arguments
 from .._options import (
     Average,
     Label,
@@ -15,9 +14,19 @@ from .._options import (
 from ._kinds import CurveMetric, ValueMetric
 
 
-@with_arguments(average=AVERAGE)
 class MultilabelAUROC(ValueMetric):
     """The area under the ROC curve of each label, over all batches and ranks.
+
+    Args:
+        num_labels: The number of labels.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: a 0-d tensor, or one value for each column, which is NaN where it is
@@ -50,9 +59,17 @@ class MultilabelAUROC(ValueMetric):
         self.average = check_average(average)
 
 
-@with_arguments()
 class MultilabelROC(CurveMetric):
     """The ROC curve of each label, over all batches and ranks.
+
+    Args:
+        num_labels: The number of labels.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: `ROCCurves`, with a curve for each column.
@@ -83,9 +100,19 @@ class MultilabelROC(CurveMetric):
         self.average = "none"
 
 
-@with_arguments(average=AVERAGE)
 class MultilabelAveragePrecision(ValueMetric):
     """The average precision of each label, over all batches and ranks.
+
+    Args:
+        num_labels: The number of labels.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: a 0-d tensor, or one value for each column, which is NaN where it is
@@ -118,9 +145,17 @@ class MultilabelAveragePrecision(ValueMetric):
         self.average = check_average(average)
 
 
-@with_arguments()
 class MultilabelPrecisionRecallCurve(CurveMetric):
     """The precision-recall curve of each label, over all batches and ranks.
+
+    Args:
+        num_labels: The number of labels.
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
+        metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
     Returns:
         From `compute`: `PRCurves`, with a curve for each column.

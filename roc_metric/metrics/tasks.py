@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from .._docstrings import AVERAGE, with_arguments
 from .._options import (
     Average,
     Label,
@@ -14,9 +13,21 @@ from . import binary, multiclass, multilabel
 from ._base import StateMetric
 
 
-@with_arguments(average=AVERAGE)
 class AUROC:
     """The area under the ROC curve for any task.
+
+    Args:
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         The metric of that task, such as a `BinaryAUROC`.
@@ -51,9 +62,18 @@ class AUROC:
         )
 
 
-@with_arguments()
 class ROC:
     """The ROC curve for any task.
+
+    Args:
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         The metric of that task, such as a `BinaryROC`.
@@ -83,9 +103,20 @@ class ROC:
         )
 
 
-@with_arguments(average=AVERAGE)
 class AveragePrecision:
     """The average precision for any task.
+
+    Args:
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
+            by their positives. "micro" pools all columns. "none" or None gives each column's value.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         The metric of that task, such as a `BinaryAveragePrecision`.
@@ -116,9 +147,18 @@ class AveragePrecision:
         )
 
 
-@with_arguments()
 class PrecisionRecallCurve:
     """The precision-recall curve for any task.
+
+    Args:
+        task: "binary", "multiclass" or "multilabel".
+        thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
+            tensor gives those thresholds.
+        num_classes: The number of classes in a multiclass task.
+        num_labels: The number of labels in a multilabel task.
+        ignore_index: A label whose samples are left out. It may be NaN.
+        validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        options: The keyword-only arguments of that task's own function or class.
 
     Returns:
         The metric of that task, such as a `BinaryPrecisionRecallCurve`.
