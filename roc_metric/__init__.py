@@ -7,6 +7,7 @@ from torch.serialization import add_safe_globals as _add_safe_globals
 
 from ._results import ConfusionCounts, GroupAUROCs
 from ._stats.intervals import AUROCComparison, AUROCInterval
+from ._stats.statistic import Statistic
 from .curve import OperatingPoint, PRCurve, PRCurves, PRPoint, ROCCurve, ROCCurves
 from .curve.bootstrap import Bootstrap, Interval, ThresholdIntervals
 from .functional import (
@@ -21,6 +22,7 @@ from .functional import (
     compare_auroc,
     compare_independent,
     confusion_counts,
+    evaluate,
     grouped_auroc,
     multiclass_auroc,
     multiclass_average_precision,
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
         MultilabelPrecisionRecallCurve,
         MultilabelROC,
         PrecisionRecallCurve,
+        StatisticMetric,
     )
 
 __version__ = "0.3.0"
@@ -87,6 +90,8 @@ __all__ = [
     "PrecisionRecallCurve",
     "ROCCurve",
     "ROCCurves",
+    "Statistic",
+    "StatisticMetric",
     "ThresholdIntervals",
     "Unpadded",
     "auroc",
@@ -100,6 +105,7 @@ __all__ = [
     "compare_auroc",
     "compare_independent",
     "confusion_counts",
+    "evaluate",
     "grouped_auroc",
     "multiclass_auroc",
     "multiclass_average_precision",

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -23,6 +23,7 @@ GroupAverage: TypeAlias = Literal["macro", "weighted", "none"] | None
 MultiClass: TypeAlias = Literal["ovr", "ovo"]
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 
+TASKS = ("binary", "multiclass", "multilabel")
 MAX_COLUMNS = 2**22
 MAX_THRESHOLDS = 2**24  # A finer even grid has no distinct float32 values.
 MAX_BINS = 2**28  # columns times thresholds, whose counts take 4 GiB
@@ -86,28 +87,33 @@ def check_multi_class(multi_class: str, average: str, thresholds: Thresholds) ->
     return multi_class
 
 
-def task_arguments(
+def choose_form(
+    forms: Sequence[Callable[..., Any]],
     task: Task,
     num_classes: int | None,
     num_labels: int | None,
     average: Average | Literal[False] = False,
-    curve_average: CurveAverage = None,
     max_fpr: float | None = None,
-) -> dict[str, Any]:
-    """Those of a wrapper's arguments that the task's own function or class takes."""
-    check_choice("task", task, ("binary", "multiclass", "multilabel"))
+) -> Callable[..., Any]:
+    """The task's own function or class among `forms`, with those arguments that it takes.
+
+    `forms` are in the order of `TASKS`. A form is given no `average` if that is False.
+    """
+    check_choice("task", task, TASKS)
+    form = forms[TASKS.index(task)]
     if task == "binary":
-        return {} if max_fpr is None else {"max_fpr": max_fpr}
+        return form if max_fpr is None else functools.partial(form, max_fpr=max_fpr)
     if max_fpr is not None:
         raise ValueError(f"max_fpr is for binary tasks, but task is {task!r}. Leave it out.")
-    if task == "multiclass":
-        return {
-            "num_classes": num_classes,
-            "average": curve_average if average is False else average,
-        }
-    if curve_average not in (None, "none"):
+    size = {"num_classes": num_classes} if task == "multiclass" else {"num_labels": num_labels}
+    return functools.partial(form, **size, **({} if average is False else {"average": average}))
+
+
+def curve_average_for(task: Task, average: CurveAverage) -> CurveAverage | Literal[False]:
+    """The `average` that `choose_form` is to pass on to a curve's function."""
+    if task == "multilabel" and average not in (None, "none"):
         raise ValueError("Multilabel curves have no average. Call .macro() on the result.")
-    return {"num_labels": num_labels} | ({} if average is False else {"average": average})
+    return task == "multiclass" and average
 
 
 def check_normalization(normalization: None) -> None:
@@ -253,6 +259,19 @@ class Options:
     def for_labels(self, num_labels: int) -> None:
         self.task = "multilabel"
         self._set_columns("num_labels", num_labels, least=1)
+
+    def for_task(self, task: Task, num_classes: Any, num_labels: Any, softmax: bool | None) -> None:
+        check_choice("task", task, TASKS)
+        for name, value, own in (
+            ("pos_label", self.pos_label, "binary"),
+            ("softmax", softmax, "multiclass"),
+        ):
+            if value is not None and task != own:
+                raise ValueError(f"{name} is for {own} tasks, but task is {task!r}. Leave it out.")
+        if task == "multiclass":
+            self.for_classes(num_classes, softmax)
+        elif task == "multilabel":
+            self.for_labels(num_labels)
 
     def _set_columns(self, name: str, columns: int, least: int) -> None:
         self.columns = columns = check_integer(name, columns, least)

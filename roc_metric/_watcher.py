@@ -1,15 +1,24 @@
-"""How the loop that feeds a metric takes part in its updates."""
+"""How the loop that feeds a metric is told of its updates, and says where they lie."""
 
 import sys
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from ._state.edges import Place
 
 if TYPE_CHECKING:
-    from ._inputs.batch import Batch
-    from ._state.edges import Place
-    from .metrics._base import StateMetric
+    from torchmetrics import Metric
 
-# The parts of an update, each with the ends of the passes that it lies at.
-Located: TypeAlias = "list[tuple[Batch, list[Place]]]"
+# The parts of an update. Each has its indices in the leading dimension, and the ends of the passes
+# that it lies at.
+Located: TypeAlias = list[tuple[range, list[Place]]]
+
+
+class Size(NamedTuple):
+    """How large an update is."""
+
+    length: int  # of its leading dimension
+    rows: int  # once it is flattened
+    columns: int  # how many scores a row has
 
 
 class Watcher:
@@ -20,17 +29,17 @@ class Watcher:
         """Whether an undefined result is NaN with no warning or error."""
         return False
 
-    def before_update(self, metric: "StateMetric") -> None:
+    def before_update(self, metric: "Metric") -> None:
         """Called before samples are added, and perhaps twice for one batch."""
 
-    def before_reset(self, metric: "StateMetric") -> None:
+    def before_reset(self, metric: "Metric") -> None:
         """Called while the metric still holds its samples."""
 
-    def locate(self, metric: "StateMetric", batch: "Batch") -> "Located | None":
+    def locate(self, metric: "Metric", size: Size) -> Located | None:
         """Where an update lies in this watcher's passes. The first one to answer is heeded."""
         return None
 
-    def name_of(self, metric: "StateMetric") -> str | None:
+    def name_of(self, metric: "Metric") -> str | None:
         """What the user calls the metric."""
         return None
 

@@ -5,7 +5,7 @@ import torch
 
 from roc_metric._backend import arrays
 from roc_metric._kernel import patterns, table
-from roc_metric._state import kinds, state
+from roc_metric._state import buffer, kinds
 
 matplotlib.use("Agg")
 
@@ -39,7 +39,7 @@ def use_tiny_blocks(set_value=setattr, rows=16):
     set_value(table, "FEW_ROWS", rows)
     set_value(patterns, "MIN_PATTERN_COUNT", 256)
     set_value(kinds, "MIN_FOLD_BYTES", 512)
-    set_value(state, "MAX_PENDING", 3)
+    set_value(buffer, "MAX_PENDING", 3)
 
 
 @pytest.fixture

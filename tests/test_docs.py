@@ -109,7 +109,7 @@ def public_callables():
             yield value
 
 
-@pytest.mark.parametrize("value", public_callables(), ids=lambda value: value.__name__)
+@pytest.mark.parametrize("value", list(public_callables()), ids=lambda value: value.__name__)
 def test_a_docstring_names_each_argument_in_order_and_has_an_example(value):
     text = inspect.cleandoc(value.__doc__)
     section = text.partition("Args:\n")[2].partition("\n\n")[0]

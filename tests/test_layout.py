@@ -3,40 +3,45 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
-
-import pytest
 
 import roc_metric
 
 PACKAGE = Path(roc_metric.__file__).parent
 # A stage may import from those before it.
 STAGES = [
-    *("_backend", "_options", "_watcher", "_inputs", "_kernel", "_stats", "_state"),
-    *("curve", "_distributed", "_results", "_uncertainty", "functional", "metrics"),
-    *("padding", "lightning"),
+    *("_backend", "_options", "_results", "_inputs", "_kernel", "_stats", "_state", "_watcher"),
+    *("curve", "_distributed", "_evaluate", "functional", "metrics", "padding", "lightning"),
 ]
+MODULES = {
+    ".".join(path.with_suffix("").relative_to(PACKAGE.parent).parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def run_time_imports(node):
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.ImportFrom) and node.level:
-        yield from (
-            "." * node.level + ".".join(filter(None, [node.module, n.name])) for n in node.names
-        )
-    for child in ast.iter_child_nodes(node):
-        yield from run_time_imports(child)
+def named_by(module):
+    """The modules of ours that it imports: at its top, in a function, or only for types."""
+    path = MODULES[module]
+    package = module if path.stem == "__init__" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                yield name if (name := f"{source}.{alias.name}") in MODULES else source
 
 
-@pytest.mark.parametrize("stage", sorted({p.stem for p in PACKAGE.glob("[_a-z][a-z]*")} - {"py"}))
-def test_a_stage_imports_only_from_those_before_it(stage):
-    allowed = STAGES[: STAGES.index(stage) + 1]
-    for path in [*PACKAGE.glob(f"{stage}.py"), *PACKAGE.glob(f"{stage}/**/*.py")]:
-        package = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
-        for name in run_time_imports(ast.parse(path.read_text(encoding="utf-8"))):
-            assert resolve_name(name, package).split(".")[1] in allowed, (path, name)
+def test_a_stage_imports_only_from_those_before_it():
+    for module in MODULES.keys() - {"roc_metric"}:
+        allowed = STAGES[: STAGES.index(module.split(".")[1]) + 1]
+        for name in named_by(module):
+            assert name.split(".")[1] in allowed, (module, name)
+
+
+def test_no_chain_of_imports_leads_back_to_its_start():
+    order = TopologicalSorter({module: set(named_by(module)) for module in MODULES}).static_order()
+    assert set(order) == set(MODULES)
 
 
 def test_importing_allocates_no_large_buffer_and_starts_no_thread():

@@ -116,8 +116,10 @@ def keep_blocks_mapped() -> None:
     np.empty(16 << 20, np.uint8)
 
 
-def join(tensors: Sequence[Tensor]) -> Tensor:
-    """A fresh tensor that holds the rows of these tensors of one dtype, end to end."""
+def join(tensors: Sequence[Array]) -> Tensor:
+    """A fresh tensor that holds the rows of these arrays of one dtype, end to end."""
+    if isinstance(tensors[0], np.ndarray):
+        return torch.from_numpy(np.concatenate(tensors))
     dtype = tensors[0].dtype
     if dtype in HALF_FLOATS:  # Autocast would convert them, and NumPy has no bfloat16.
         return join([tensor.view(torch.int16) for tensor in tensors]).view(dtype)
@@ -128,9 +130,11 @@ def join(tensors: Sequence[Tensor]) -> Tensor:
     return torch.cat(list(tensors))
 
 
-def copy(tensor: Tensor) -> Tensor:
-    """A contiguous tensor's values. `clone` would keep a single element's odd stride."""
-    return tensor.clone() if 1 < tensor.numel() <= SERIAL_ROWS else join([tensor])
+def copy(array: Array) -> Array:
+    """A contiguous array's values. `clone` would keep a single element's odd stride."""
+    if isinstance(array, np.ndarray):
+        return array.copy()
+    return array.clone() if 1 < array.numel() <= SERIAL_ROWS else join([array])
 
 
 def take_rows(tensor: Tensor, rows: Array) -> Tensor:

@@ -1,5 +1,6 @@
-"""From a user's arguments to tensors that fit together, with every check on types and shapes."""
+"""From a user's arguments to a `Batch` of flat rows, with every check on types and shapes."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -12,26 +13,29 @@ from . import flags, text
 
 
 class Batch(NamedTuple):
-    """Tensors on one device, whose values nobody has looked at yet.
-
-    All have the shape of `target`, except that multiclass `preds` has the classes in dimension 1.
-    """
+    """The user's tensors in the layout of `Samples`. Their values have not been checked."""
 
     preds: Tensor
     target: Tensor
-    weights: Tensor | None = None
-    groups: Tensor | None = None
-    facts: int = 0
+    weights: Tensor | None
+    groups: Tensor | None
+    shape: tuple[int, ...] = ()  # of the labels as they were given
+    flags: int = flags.UNPAIRED  # what the types and shapes have shown
 
     @property
-    def rows(self) -> int:
-        """The size of the leading dimension."""
-        return len(self.target) if self.target.ndim else 1
+    def length(self) -> int:
+        """The size of the leading dimension that was given."""
+        return self.shape[0] if self.shape else 1
+
+    def part(self, indices: range) -> "Batch":
+        """These indices of the leading dimension that was given."""
+        each = len(self.preds) // max(self.length, 1)
+        part = self.take(slice(indices.start * each, indices.stop * each))
+        return part._replace(shape=(len(indices), *self.shape[1:]), flags=self.flags)
 
     def take(self, rows: slice) -> "Batch":
-        """These rows of the leading dimension."""
-        tensors = (t if t is None else torch.atleast_1d(t)[rows] for t in self[:4])
-        return Batch(*tensors, self.facts)  # type: ignore[arg-type, call-arg]
+        """These flat rows."""
+        return Batch(*(tensor if tensor is None else tensor[rows] for tensor in self[:4]))  # type: ignore[arg-type]
 
 
 def align(
@@ -52,23 +56,41 @@ def align(
     labels = move(labels, device)
     if options.columns:
         scores, labels = _align_columns(scores, labels, options)
-    elif scores.shape != labels.shape:
-        if _squeezed(scores) != _squeezed(labels):
-            raise ValueError(_binary_shape_message(scores, labels))
-        scores = scores.reshape(labels.shape)
-    facts = flags.MAPS if labels.ndim > 1 and labels.numel() > len(labels) else 0
+    shape, flatten = labels.shape, _by_column if options.task == "multilabel" else _flat
+    if not options.columns and scores.shape != shape and _squeezed(scores) != _squeezed(labels):
+        raise ValueError(_binary_shape_message(scores, labels))
+    found = flags.UNPAIRED if len(shape) < 2 else _flags_of_shape(shape, options)
 
     weights = ids = None
     if sample_weight is not None:
-        weights = _like(labels, "sample_weight", as_tensor("sample_weight", sample_weight))
+        weights = flatten(_like(labels, "sample_weight", as_tensor("sample_weight", sample_weight)))
     if groups is not None:
         given = groups if isinstance(groups, Tensor) else as_array("groups", groups)
         if is_text(given):
-            given, facts = text.group_ids(given), facts | flags.NAMED_GROUPS  # type: ignore[arg-type]
-        ids = _like(labels, "groups", as_tensor("groups", given))
+            given, found = text.group_ids(given), found | flags.NAMED_GROUPS  # type: ignore[arg-type]
+        ids = _flat(_like(labels, "groups", as_tensor("groups", given)))
     elif options.by_group:
         raise TypeError("groups must hold each sample's group id, but got None.")
-    return Batch(scores, labels, weights, ids, facts)
+    scores = _by_column(scores) if options.columns else _flat(scores)
+    return Batch(scores, flatten(labels), weights, ids, shape, found)
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    return tensor if tensor.ndim == 1 and tensor.is_contiguous() else tensor.ravel()
+
+
+def _by_column(tensor: Tensor) -> Tensor:
+    return tensor.movedim(1, -1).contiguous().view(-1, tensor.shape[1])
+
+
+def _flags_of_shape(shape: tuple[int, ...], options: Options) -> int:
+    """Without `UNPAIRED`, `read` goes on to look whether the labels are one-hot over two columns.
+
+    A metric by group does not look, since a group's two samples are often one of each class.
+    """
+    pools_columns = options.validate_args and not options.columns and not options.by_group
+    unpaired = not (pools_columns and 2 in (shape[1], shape[-1]))
+    return flags.UNPAIRED * unpaired | flags.MAPS * (math.prod(shape) > shape[0])
 
 
 def _labels(target: Values, options: Options) -> Tensor:

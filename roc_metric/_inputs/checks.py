@@ -18,21 +18,43 @@ from .._backend.arrays import Array, cast, greatest, is_float, least, namespace,
 from .._backend.sums import running_sum
 from .._backend.threads import map_threads, shared_block_size, thread_count
 from .._options import Label, Options
-from . import flags, remedies
+from . import facts, flags, remedies
 from .batch import Batch
-from .samples import ABSENT, NO_CLASS, Samples, absent_label, nothing
+from .samples import ABSENT, NO_CLASS, Samples, absent_label
 
 _FLOATS = torch.float32, torch.float64
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}  # Negative values become huge.
 
 
-class Rows(NamedTuple):
-    """A batch laid out as `Samples` are, but with the user's dtypes and values."""
+class Checked(NamedTuple):
+    """A batch whose values have been checked. Only its labels are sure to have their own memory.
 
-    preds: Tensor
-    target: Tensor
-    weights: Tensor
-    groups: Tensor
+    On the host, a field may be a NumPy array: making a tensor takes as long as checking it.
+    """
+
+    scores: Array
+    labels: Array
+    weights: Array | None = None
+    groups: Array | None = None
+    flags: int = 0
+    unread: Tensor | None = None  # more flags, which are still on the accelerator
+    some_absent: bool = False  # whether the host has seen an absent label
+
+    def samples(self) -> Samples:
+        return Samples.of(to_tensor(self.scores), to_tensor(self.labels), self.weights, self.groups)
+
+    def trimmed(self, copy: bool) -> "Checked":
+        """Without the absent rows that the host has seen. With `copy`, it shares no memory."""
+        scores, labels, weights, groups, known, unread, some_absent = self
+        if some_absent and labels.ndim == 1:
+            rows = arrays.nonzero(to_array(to_tensor(labels)) != absent_label(to_tensor(labels)))
+            fields = (f if f is None else arrays.take_rows(to_tensor(f), rows) for f in self[:4])
+            return Checked(*fields, known, unread)  # type: ignore[arg-type, call-arg]
+        if not copy:
+            return self
+        weights = weights if weights is None else arrays.copy(weights)
+        groups = groups if groups is None else arrays.copy(groups)
+        return Checked(arrays.copy(scores), labels, weights, groups, known, unread)
 
 
 class _Check(NamedTuple):
@@ -45,79 +67,70 @@ class _BadValueError(Exception):
     """Holds a fault and its value, until the whole batch is at hand to choose the remedy."""
 
 
-def flatten(batch: Batch, options: Options) -> Rows:
-    """The batch's rows, which may share its memory."""
-    preds, target, weights, groups, _ = batch
-    if options.columns:
-        preds = _by_column(preds)
-        lay_out = _by_column if options.task == "multilabel" else Tensor.ravel
-    else:
-        lay_out = Tensor.ravel
-        if preds.ndim != 1 or not preds.is_contiguous():
-            preds = preds.ravel()
-    if target.ndim != 1:
-        target = lay_out(target)
-    unused = nothing(preds.device)
-    weights = unused if weights is None else lay_out(weights)
-    return Rows(preds, target, weights, unused if groups is None else groups.ravel())
+def read(batch: Batch, options: Options, wait: bool = False, sizes: Sequence[int] = ()) -> Checked:
+    """Check a batch's values. Every sample that enters a metric or a function comes through here.
 
-
-def _by_column(tensor: Tensor) -> Tensor:
-    return tensor.movedim(1, -1).contiguous().view(-1, tensor.shape[1])
-
-
-def read(rows: Rows, options: Options) -> tuple[Samples, bool]:
-    """The samples, and whether any may be absent. A bad value raises `ValueError`.
-
-    The samples may share the memory of `rows`, except for their labels.
+    A bad value raises `ValueError` on the host, and with `wait` on any device. An accelerator can
+    check several batches in one call: they lie end to end, and have `sizes` rows each.
     """
-    try:
-        return _read(rows, options)
-    except _BadValueError as error:
-        fault, value = error.args
-        raise ValueError(remedies.message(fault, value, *rows[:2], options)) from None
+    preds, target, weights, groups, shape, found = batch
+    # The usual batch is small, has neither weights nor groups, and holds nothing to leave out.
+    is_plain = weights is groups is None and found & flags.UNPAIRED and preds.dtype in _FLOATS
+    if is_plain and preds.is_cpu and 0 < preds.numel() <= arrays.HOST_BLOCK:
+        values, plain = preds.numpy(), _plain_labels(to_array(target), options)
+        if plain is not None and _usual_scores(values, options):
+            return Checked(values, plain, None, None, found)
+
+    scores, weights, groups = _converted(batch)
+    unread, some_absent = None, False
+    if wait or scores.is_cpu or not scores.numel():
+        try:
+            labels, some_absent = _labels_in_blocks(batch, scores, weights, options)
+        except _BadValueError as error:
+            fault, value = error.args
+            raise ValueError(remedies.message(fault, value, preds, target, options)) from None
+    else:
+        labels, unread = _labels_without_waiting(batch, scores, weights, options, sizes)
+    if not found & flags.UNPAIRED:
+        found, unread = flags.with_more(found, unread, facts.of_pairs(labels, shape))
+    return Checked(scores, labels, weights, groups, found, unread, some_absent)
 
 
-def _read(rows: Rows, options: Options) -> tuple[Samples, bool]:
-    scores, weights, groups = _converted(rows)
-    count, device = scores.numel(), scores.device
-    if count <= (size := shared_block_size(count, device)):
-        labels, some_absent = _checked_labels(rows, scores, weights, options)
-        return Samples(scores, to_tensor(labels), weights, groups), some_absent
+def _labels_in_blocks(
+    batch: Batch, scores: Tensor, weights: Tensor | None, options: Options
+) -> tuple[Tensor, bool]:
+    """The labels, and whether any is absent. The host's threads share a large batch."""
+    count = scores.numel()
+    if count <= arrays.HOST_BLOCK or count <= (size := shared_block_size(count, scores.device)):
+        labels, some_absent = _checked_labels(batch, scores, weights, options)
+        return to_tensor(labels), some_absent
 
     arrays.keep_blocks_mapped()
     dtype = torch.int32 if options.task == "multiclass" else torch.uint8
-    labels = arrays.empty(tuple(rows.target.shape), dtype, device)
+    labels = arrays.empty(tuple(batch.target.shape), dtype, scores.device)
     out, step = to_array(labels), -(-size // (options.columns or 1))
 
     def read_piece(start: int) -> bool:
-        *piece, own_scores, own_weights = (
-            c[start : start + step] if c.numel() else c for c in (*rows, scores, weights)
-        )
-        checked, some_absent = _checked_labels(Rows(*piece), own_scores, own_weights, options)
-        out[start : start + step] = checked
+        rows = slice(start, start + step)
+        own = scores[rows], None if weights is None else weights[rows]
+        out[rows], some_absent = _checked_labels(batch.take(rows), *own, options)
         return some_absent
 
-    absent = map_threads(read_piece, range(0, len(labels), step), thread_count(count, device))
-    return Samples(scores, labels, weights, groups), any(absent)
+    threads = thread_count(count, scores.device)
+    return labels, any(map_threads(read_piece, range(0, len(labels), step), threads))
 
 
-def read_without_waiting(
-    rows: Rows, options: Options, sizes: Sequence[int] = ()
-) -> tuple[Samples, Tensor | None]:
-    """The samples, and the faults' flags. `rows` may be several batches, of `sizes` rows each."""
-    scores, weights, groups = _converted(rows)
-    labels, _, checks = _label(rows, scores, weights, options)
+def _labels_without_waiting(
+    batch: Batch, scores: Tensor, weights: Tensor | None, options: Options, sizes: Sequence[int]
+) -> tuple[Tensor, Tensor | None]:
+    """The labels, of which a faulty batch's are all absent, and the faults' flags."""
+    labels, _, checks = _label(batch, scores, weights, options)
     if not checks:
-        return Samples(scores, labels, weights, groups), None
-    faults = None  # of each row
-    for fault, _, wrong in checks:
-        found = (wrong.any(1) if wrong.ndim > 1 else wrong).view(torch.uint8)
-        if faults is None:
-            faults = found if fault == 1 else found * fault
-        else:
-            faults = faults.add(found, alpha=fault)
-    assert faults is not None
+        return labels, None
+    masks = [(w.any(1) if w.ndim > 1 else w).view(torch.uint8) for _, _, w in checks]
+    faults = masks[0] if checks[0].fault == 1 else masks[0] * checks[0].fault  # of each row
+    for check, mask in zip(checks[1:], masks[1:], strict=True):
+        faults = faults.add(mask, alpha=check.fault)
     worst = faults.amax()
     if len(sizes) > 1:
         edges = arrays.upload([0, *accumulate(sizes)], faults)
@@ -126,59 +139,49 @@ def read_without_waiting(
         spoilt = spoilt.view(-1, *[1] * (labels.ndim - 1))
     else:
         spoilt = worst > 0
-    return Samples(scores, labels.masked_fill(spoilt, absent_label(labels)), weights, groups), worst
+    return labels.masked_fill(spoilt, absent_label(labels)), worst
 
 
-def _converted(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
+def _converted(batch: Batch) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """The scores, weights and groups in the dtypes that `Samples` has."""
-    scores, _, weights, groups = rows
+    scores, _, weights, groups, _, _ = batch
     if not scores.is_floating_point():
         scores = scores.to(arrays.widest_float(scores.device))
-    if weights.dtype != torch.float32:
+    if weights is not None and weights.dtype != torch.float32:
         narrow = weights.element_size() <= 2
         weights = weights.to(torch.float32 if narrow else arrays.widest_float(scores.device))
-    return scores, weights, groups.long() if groups.numel() else groups
+    return scores, weights, None if groups is None else groups.long()
 
 
 def _checked_labels(
-    rows: Rows, scores: Tensor, weights: Tensor, options: Options
+    batch: Batch, scores: Tensor, weights: Tensor | None, options: Options
 ) -> tuple[Array, bool]:
-    if (labels := _usual_labels(rows, weights, options)) is not None:
+    if (labels := _usual_labels(batch, weights, options)) is not None:
         return labels, False
-    labels, absent, checks = _label(rows, scores, weights, options)
+    labels, absent, checks = _label(batch, scores, weights, options)
     xp = namespace(labels)
     if xp is torch and checks and not torch.stack([check.wrong.any() for check in checks]).any():
         checks = []  # One wait has served them all.
     for fault, values, wrong in checks:
         if xp.count_nonzero(wrong):
             raise _BadValueError(fault, values[wrong][0].item())
-    return labels, absent is not None and (xp is torch or bool(np.count_nonzero(absent)))
+    return labels, absent is not None and xp is np and bool(np.count_nonzero(absent))
 
 
-def _usual_labels(rows: Rows, weights: Tensor, options: Options) -> np.ndarray | None:
+def _usual_labels(batch: Batch, weights: Tensor | None, options: Options) -> np.ndarray | None:
     """The labels of a host batch, if a few reductions show that `_label` would find no fault."""
-    preds, target, _, groups = rows
+    preds, target, _, groups, _, _ = batch
     if not (preds.is_cpu and preds.numel()):
         return None
-    if groups.numel() and groups.is_floating_point():
+    if groups is not None and groups.is_floating_point():
         return None
-    if weights.numel() and not (least(mass := weights.numpy()) > 0 and greatest(mass) < math.inf):
+    if weights is not None and not 0 < least(mass := weights.numpy()) <= greatest(mass) < math.inf:
         return None
     if preds.dtype in arrays.HALF_FLOATS and not _needs_probabilities(options):
         fine = not _has_half_nan(preds)
     else:
         fine = _usual_scores(to_array(preds), options)
     return _plain_labels(to_array(target), options) if fine else None
-
-
-def read_usual(batch: Batch, options: Options) -> tuple[np.ndarray, np.ndarray] | None:
-    """A short way for a flat, binary host batch with no fault: its scores, and fresh labels."""
-    preds, target, weights, groups, _ = batch
-    if weights is groups is None and preds.is_cpu and preds.ndim == 1 and preds.dtype in _FLOATS:
-        scores, labels = preds.numpy(), _plain_labels(to_array(target), options)
-        if labels is not None and _usual_scores(scores, options):
-            return scores, labels
-    return None
 
 
 def _usual_scores(scores: np.ndarray, options: Options) -> bool:
@@ -217,16 +220,16 @@ def _needs_probabilities(options: Options) -> bool:
 
 
 def _label(
-    rows: Rows, scores: Tensor, weights: Tensor, options: Options
+    batch: Batch, scores: Tensor, weights: Tensor | None, options: Options
 ) -> tuple[Array, Array | None, list[_Check]]:
     """The labels, where they are absent, and the checks on those that are not."""
-    classes = to_array(rows.target)
+    classes = to_array(batch.target)
     xp = namespace(classes)
     positive_label, ignored = options.pos_label, options.ignore_index
     if isinstance(positive_label, str):  # `text.labels` has turned them into numbers.
         positive_label, ignored = 1, None if ignored is None else ABSENT
     absent = None if ignored is None else _equals(classes, ignored)
-    mass = to_array(weights) if weights.numel() else None
+    mass = None if weights is None else to_array(weights)
     if mass is not None:
         absent = mass == 0 if absent is None else absent | (mass == 0)
 
@@ -251,11 +254,11 @@ def _label(
     if not options.validate_args:
         return labels, absent, []
 
-    checks = [*_score_checks(rows.preds, scores, options), *checks]
+    checks = [*_score_checks(batch.preds, scores, options), *checks]
     if mass is not None:
         checks.append(_Check(flags.WEIGHT, mass, ~((mass >= 0) & (mass < math.inf))))
-    if rows.groups.numel() and rows.groups.is_floating_point():
-        ids, gapless = to_array(rows.groups), 2 / torch.finfo(rows.groups.dtype).eps
+    if batch.groups is not None and batch.groups.is_floating_point():
+        ids, gapless = to_array(batch.groups), 2 / torch.finfo(batch.groups.dtype).eps
         checks.append(_Check(flags.GROUP, ids, ~(_is_whole(ids) & (abs(ids) < gapless))))
     if absent is not None:
         present = ~absent

@@ -10,36 +10,19 @@ from torch import Tensor
 from .._backend import arrays
 from .._backend.arrays import Array, greatest, least, namespace, to_array
 from .._backend.threads import map_threads, thread_count
-from .._options import Options
 from . import flags
 from .samples import ABSENT, NO_CLASS, Samples
 
 SLACK = 0.01  # A row is a probability vector if its values and their sum miss by no more.
 
 
-def pair_axis(shape: torch.Size, options: Options) -> int | None:
-    """The dimension along which labels of this shape could be one-hot over two classes."""
-    if len(shape) > 1 and 2 in (shape[1], shape[-1]) and _pools_columns(options):
-        return 1 if shape[1] == 2 else len(shape) - 1
-    return None
-
-
-def _pools_columns(options: Options) -> bool:
-    """A group's own two samples are often one of each class."""
-    return options.validate_args and not options.columns and not options.by_group
-
-
-def of_pairs(labels: Tensor, shape: torch.Size, axis: int) -> Array:
-    """Whether the flat binary labels of a batch of `shape` are one-hot along `axis`."""
-    first, second = map(to_array, labels.view(shape).unbind(axis))
+def of_pairs(labels: Tensor, shape: tuple[int, ...]) -> Array:
+    """Whether the flat labels of a batch of `shape` are one-hot along its dimension of size 2."""
+    first, second = map(to_array, labels.view(shape).unbind(1 if shape[1] == 2 else -1))
     total = first + second
-    return _bits(
-        {
-            flags.UNPAIRED: ((total != 1) & (total != 2 * ABSENT)).any(),
-            flags.FIRST_OF_PAIR: (first == 1).any(),
-            flags.SECOND_OF_PAIR: (second == 1).any(),
-        }
-    )
+    found = ((total != 1) & (total != 2 * ABSENT)).any() * flags.UNPAIRED
+    found += (first == 1).any() * flags.FIRST_OF_PAIR + (second == 1).any() * flags.SECOND_OF_PAIR
+    return found if isinstance(found, Tensor) else int(found)
 
 
 def of_class_scores(samples: Samples) -> Array:
@@ -82,8 +65,3 @@ def sum_to_one(samples: Samples) -> bool:
     # On short rows, einsum is several times as fast as sum. On long ones it rounds more.
     sums = np.einsum("ij->i", scores) if scores.shape[1] <= 256 else scores.sum(1)
     return max(greatest(sums) - 1, 1 - least(sums)) <= tolerance
-
-
-def _bits(found: dict[int, Array]) -> Array:
-    bits = sum(holds * flag for flag, holds in found.items())
-    return bits if isinstance(bits, Tensor) else int(bits)

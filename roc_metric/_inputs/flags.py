@@ -4,6 +4,8 @@ A *fault* is a bad value. A *fact* is something that only all samples together c
 or that decides how they are read. Checkpoints store these bits, so a bit never changes meaning.
 """
 
+from torch import Tensor
+
 NAN_SCORE = 1 << 0
 ROUNDED_SCORE = 1 << 1
 OFF_GRID_SCORE = 1 << 2
@@ -63,6 +65,13 @@ _MESSAGES = {
         "Pass int64 ids, or strings.",
     ),
 }
+
+
+def with_more(known: int, unread: Tensor | None, more: int | Tensor) -> tuple[int, Tensor | None]:
+    """Add flags to those that the host knows, or to those that are still on an accelerator."""
+    if isinstance(more, Tensor):
+        return known, more if unread is None else unread | more
+    return known | more, unread
 
 
 def message(flags: int, value: object = "an invalid value", remedy: str | None = None) -> str:

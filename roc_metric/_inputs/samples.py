@@ -10,7 +10,6 @@ from torch import Tensor
 
 from .._backend import arrays
 from .._backend.arrays import Array, join, nonzero, take_rows, to_array
-from .._backend.threads import map_threads, thread_count
 
 ABSENT = 2  # The label of a sample that does not count. Removing it would make a device wait.
 NO_CLASS = -1  # The same, where a label is a class's index.
@@ -27,9 +26,20 @@ class Samples(NamedTuple):
     groups: Tensor  # int64 (N,), or empty
 
     @classmethod
-    def of(cls, scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> "Samples":
+    def of(
+        cls,
+        scores: Tensor,
+        labels: Tensor,
+        weights: Tensor | None = None,
+        groups: Tensor | None = None,
+    ) -> "Samples":
         unused = nothing(scores.device)
-        return cls(scores, labels, unused if weights is None else weights, unused)
+        return cls(
+            scores,
+            labels,
+            unused if weights is None else weights,
+            unused if groups is None else groups,
+        )
 
     @property
     def rows(self) -> int:
@@ -56,18 +66,13 @@ class Samples(NamedTuple):
         return Samples(*(column[start:stop] if column.numel() else column for column in self))
 
     def copy(self) -> "Samples":
-        return Samples(*(column.clone() for column in self))
+        return Samples(*(arrays.copy(field) if field.numel() else field for field in self))
 
     def take(self, rows: Array) -> "Samples":
         return Samples(*(take_rows(c, rows) if c.numel() else c for c in self))
 
     def present(self) -> "Samples":
         """A copy without the absent rows, where a row has one label."""
-        threads = thread_count(self.scores.numel(), self.scores.device)
-        if threads > 1 and self.rows > arrays.HOST_BLOCK:
-            return concatenate(
-                map_threads(Samples.present, self.pieces(self.rows // 8 + 1), threads)
-            )
         return self.take(nonzero(to_array(self.labels) != absent_label(self.labels)))
 
 

@@ -74,7 +74,7 @@ def _look_up(table: Table, thresholds: Tensor) -> list[Tensor]:
         rows = (-counts.thresholds()).searchsorted(rising, side="right")
         return np.array([counts.tp.take(rows), counts.fp.take(rows)])
 
-    totals = sum(table.cache_sized().map(look_up), start=np.zeros((2, len(rising)), np.int64))
+    totals = sum(table.map(look_up), start=np.zeros((2, len(rising)), np.int64))
     return [torch.from_numpy(row) for row in totals]
 
 

@@ -27,9 +27,11 @@ from .table import Table, Tables, table_of, table_of_runs, then, unchanged
 class Columns:
     """Reads samples in *tiles* of some columns by some rows, with the columns in dimension 0."""
 
-    def __init__(self, chunks: Sequence[Samples], softmax: bool = False) -> None:
-        self.device = chunks[0].scores.device  # where results belong
-        self.home = arrays.counting_device(self.device)
+    def __init__(
+        self, chunks: Sequence[Samples], softmax: bool = False, device: torch.device | None = None
+    ) -> None:
+        self.device = device or chunks[0].scores.device  # where results belong
+        self.home = arrays.counting_device(chunks[0].scores.device)
         if len(chunks) > 1 and not (chunks[0].scores.is_cpu and len(alike(chunks)) == 1):
             chunks = [as_one([chunk.to(self.home) for chunk in chunks])]
         chunks = [chunk.to(self.home) for chunk in chunks]

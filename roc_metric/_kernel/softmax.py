@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, cast, greatest, least, namespace, to_array
+from .._backend.arrays import Array, cast, greatest, namespace, to_array
 from .._backend.threads import map_threads, thread_count
 from .stack import Stack
 
@@ -30,7 +29,6 @@ class Normalizers(NamedTuple):
 
     top: Array
     rest: Array
-    tame: bool  # whether it is known that no `top` is huge
 
     @classmethod
     def of(cls, logits: Stack) -> "Normalizers":
@@ -47,21 +45,14 @@ class Normalizers(NamedTuple):
             top[block], rest[block] = _normalizers(_finite(own))
 
         map_threads(fill, range(0, rows, step), thread_count(rows * columns, device))
-        return cls(top, rest, on_host and (not rows or -1e38 < least(top) <= greatest(top) < 1e38))
+        return cls(top, rest)
 
     def log_softmax(self, logits: Array, rows: slice) -> Array:
         """For some classes' logits at `rows`, with the classes in dimension 0."""
-        logs = _widened(logits if self.tame else _finite(logits))
+        logs = cast(_finite(logits), namespace(logits).float64)
         logs -= cast(self.top[rows], logs.dtype)
         logs -= self.rest[rows]
         return logs
-
-
-def _widened(logits: Array) -> Array:
-    """A float64 copy."""
-    if isinstance(logits, Tensor):
-        return logits.to(torch.float64, copy=True)
-    return logits.astype(np.float64)
 
 
 def _normalizers(logits: Array) -> tuple[Array, Array]:
@@ -74,8 +65,6 @@ def _normalizers(logits: Array) -> tuple[Array, Array]:
         other_tops = is_top.sum(0, dtype=xp.int32) - 1
     if xp is torch:
         logits.masked_fill_(is_top, -np.inf)
-    elif len(logits) < 32:  # A mask this dense would defeat branch prediction.
-        np.minimum(logits, np.subtract(0.5, is_top, dtype=logits.dtype) * np.inf, out=logits)
     else:
         np.copyto(logits, -np.inf, where=is_top)
     second = cast(xp.where(other_tops > 0, top, xp.amax(logits, 0)), xp.float64)

@@ -58,11 +58,6 @@ class Table(NamedTuple):
     threads: int = 1
     grid: Tensor | None = None  # a binned table's thresholds; its last point is the totals
     peers: Peers = ALONE
-    recut: Callable[[int], Sequence[Callable[[], Block]]] | None = None  # if blocks are oversized
-
-    def cache_sized(self) -> "Table":
-        """For a reader that makes many arrays as long as a block, which large blocks slow down."""
-        return self if self.recut is None else self._replace(blocks=self.recut(arrays.HOST_BLOCK))
 
     def map(self, read: Callable[[Block], R]) -> list[R]:
         """What `read` gives for each block here. A block's own counts start at 0."""
@@ -113,14 +108,8 @@ def table_of_runs(
         run = runs.merge(pieces)
         return Block(run, Whole(len(run.keys)), decode)
 
-    if len(ordered) == 1 and 0 < len(ordered[0].keys) <= size:
-        return Table([lambda: block(ordered)], dtypes, device)
-
-    def cut(size: int) -> list[Callable[[], Block]]:
-        return [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
-
-    recut = cut if size > arrays.block_size(counting) else None
-    return Table(cut(size), dtypes, device, threads, recut=recut)
+    blocks = [functools.partial(block, pieces) for pieces in runs.blocks(ordered, size)]
+    return Table(blocks, dtypes, device, threads)
 
 
 def unchanged(scores: Array) -> Array:

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from .._backend.arrays import CPU
+from . import lists
 from .state import State, new_origin
 
 FORMAT_VERSION = 3
 HEADER = ("format_version", "options", "saved_by", "shards")
 _NEW_IN_VERSION_2 = ("saved_by", "groups", "origins")
 _OPTIONAL = ("shards", "pass_edges")
-_PROBED = 4096  # values of each column that a fingerprint looks at
+_PROBED = 4096  # values of each tensor that a fingerprint looks at
 
 
 def save(state: State, rank: int, world: int, synced: bool) -> dict[str, Any]:
@@ -25,24 +26,25 @@ def save(state: State, rank: int, world: int, synced: bool) -> dict[str, Any]:
     apart, and could then load only into a list of the same length.
     """
     state = state.as_stored(new_origin())
-    columns = tuple(tuple(map(_copy, state.column(name))) for name in state.names)
+    names = lists.names(state)
+    tensors = tuple(tuple(map(_copy, lists.get(state, name))) for name in names)
     sharded = world > 1 and not synced
     saved = {
         "format_version": torch.tensor(FORMAT_VERSION, device=CPU),
         "options": str(state.options),
         "saved_by": world * sharded,
     }
-    for name, column in zip(state.names, columns, strict=True):
-        if name not in _OPTIONAL or (column and not sharded):
-            saved[name] = () if sharded else column
+    for name, own in zip(names, tensors, strict=True):
+        if name not in _OPTIONAL or (own and not sharded):
+            saved[name] = () if sharded else own
     if world > 1:  # Also beside a synced state, since the ranks that load it will ask for this key.
-        saved["shards"] = {f"rank {rank} of {world}": columns if sharded else ()}
+        saved["shards"] = {f"rank {rank} of {world}": tensors if sharded else ()}
     return saved
 
 
 def take_state(state_dict: dict[str, Any], prefix: str, empty: State) -> State | None:
     """Remove a saved state from `state_dict` and return a copy of it, if there is one."""
-    keys = [*HEADER, *empty.names]
+    keys = [*HEADER, *lists.names(empty)]
     saved = {key: state_dict.pop(prefix + key) for key in keys if prefix + key in state_dict}
     if not saved:
         return None
@@ -61,7 +63,7 @@ def take_state(state_dict: dict[str, Any], prefix: str, empty: State) -> State |
         )
     if int(version) < 3:  # These saved no origin of their own, and `saved_by` was the rank.
         state = _read(saved, empty)
-        return state.as_stored(_fingerprint(state.own_chunks, saved.get("saved_by", 0)))
+        return state.as_stored(_fingerprint(state.loose, saved.get("saved_by", 0)))
     if not (world := saved["saved_by"]):
         return _read(saved, empty)
     shards = [v for name, v in saved.get("shards", {}).items() if name.endswith(f" of {world}")]
@@ -73,12 +75,13 @@ def take_state(state_dict: dict[str, Any], prefix: str, empty: State) -> State |
         )
     state = empty
     for shard in shards:
-        state = state.merge(_read(dict(zip(empty.names, shard, strict=True)), empty))
+        state = state.merge(_read(dict(zip(lists.names(empty), shard, strict=True)), empty))
     return state
 
 
-def _read(columns: Mapping[str, Sequence[Tensor]], empty: State) -> State:
-    return empty.with_columns({n: list(map(_copy, columns.get(n, ()))) for n in empty.names})
+def _read(saved: Mapping[str, Sequence[Tensor]], empty: State) -> State:
+    copies = {name: list(map(_copy, saved.get(name, ()))) for name in lists.names(empty)}
+    return lists.to_state(copies, empty)
 
 
 def _copy(tensor: Tensor) -> Tensor:
@@ -89,7 +92,7 @@ def _copy(tensor: Tensor) -> Tensor:
 
 def _fingerprint(chunks: Sequence[Sequence[Tensor]], salt: int) -> int:
     """A number that is equal for the same chunks, and in practice for no others."""
-    tensors = [column for chunk in chunks for column in chunk if column.numel()]
+    tensors = [tensor for chunk in chunks for tensor in chunk if tensor.numel()]
     digest = hashlib.blake2b(repr([salt, *((t.shape, t.dtype) for t in tensors)]).encode())
     parts = []
     for tensor in tensors:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import torch
 
 from .._backend import arrays
+from .._backend.arrays import Array
 from .._inputs import facts, flags
 from .._inputs.samples import ABSENT, Dtypes, Samples, as_one, nothing
 from .._kernel import bins
@@ -23,14 +25,16 @@ def _softmax_is_open(options: Options) -> bool:
     return options.task == "multiclass" and options.softmax is None
 
 
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class SampleState(State):
     """Every sample: as it came, or folded into counts where scores repeat."""
 
     chunk_type = Samples
     chunk_names: ClassVar[tuple[str, ...]] = Samples._fields
-    _keeps_samples = True
-    _nbytes: int | None = None
-    _tidy = 0  # how many chunks the last `join_small` left
+    keeps_samples = True
+
+    nbytes: int = 0  # of the loose chunks
+    joined: int = 0  # how many loose chunks the last `join_small` left
 
     def size(self) -> float:
         folded = [chunk for chunk in self.chunks if chunk.weights.dtype == torch.int64]
@@ -43,7 +47,11 @@ class SampleState(State):
         return self.size() - int(sum((chunk.labels == ABSENT).sum() for chunk in self.chunks))
 
     def compacted(self) -> Self:
-        return self._folded() if self.own_chunks else self
+        folded = compact.fold_repeats(self.loose)
+        if folded is self.loose:
+            return self
+        summed = flags.FOLDED_WEIGHTS * Dtypes.of(folded).weights.is_floating_point
+        return self.with_loose(folded).noting(summed)
 
     def as_one(self, device: torch.device) -> Samples:
         """All samples in one chunk, which has no rows if there are none."""
@@ -59,42 +67,24 @@ class SampleState(State):
             return Samples.of(nothing(device).view(shape), labels)
         return as_one(chunks)
 
-    def _folded(self) -> Self:
-        folded = compact.fold_repeats(self._chunks)
-        if folded is self._chunks:
-            return self
-        summed = flags.FOLDED_WEIGHTS * Dtypes.of(folded).weights.is_floating_point
-        return self._with(_chunks=folded, _nbytes=None, _tidy=0, flags=self.flags | summed)
+    def with_loose(self, chunks: Sequence[Samples]) -> Self:
+        return self.replace(loose=chunks, nbytes=compact.nbytes(chunks), joined=0)
 
-    def _noting_scores(self, samples: Samples) -> Self:
-        return (
-            self._note(facts.of_class_scores(samples)) if _softmax_is_open(self.options) else self
-        )
-
-    def _absorb(self, samples: Samples) -> Self:
-        return self._noting_scores(samples)._extend([samples]) if samples.rows else self
-
-    def _borrow(self, samples: Samples) -> Self:
-        self._chunks = [samples] if samples.rows else []
-        return self._noting_scores(samples) if self.options.columns and samples.rows else self
+    def _to_chunks(self, samples: Samples) -> tuple[list[Samples], Array | None]:
+        if not samples.rows:
+            return [], None
+        return [samples], facts.of_class_scores(samples) if _softmax_is_open(self.options) else None
 
     def _extend(self, chunks: Sequence[Samples]) -> Self:
-        before = compact.nbytes(self._chunks) if self._nbytes is None else self._nbytes
-        after = before + compact.nbytes(chunks)
-        state = self._with(_chunks=[*self._chunks, *chunks], _nbytes=after)
+        nbytes = self.nbytes + compact.nbytes(chunks)
+        state = self.replace(loose=[*self.loose, *chunks], nbytes=nbytes)
         # Trying only when the size passes a power of two keeps the cost linear.
-        if after >= MIN_FOLD_BYTES and after.bit_length() > before.bit_length():
-            state = state._folded()
-        if len(state._chunks) >= state._tidy + compact.FAN_IN:
-            state._chunks = compact.join_small(state._chunks)
-            state._tidy = len(state._chunks)
+        if nbytes >= MIN_FOLD_BYTES and nbytes.bit_length() > self.nbytes.bit_length():
+            state = state.compacted()
+        if len(state.loose) >= state.joined + compact.FAN_IN:
+            fewer = compact.join_small(state.loose)
+            state = state.replace(loose=fewer, joined=len(fewer))
         return state
-
-    def _replace_chunks(self, chunks: Sequence[Samples]) -> Self:
-        return self.settled()._with(_chunks=chunks, _nbytes=None, _tidy=0)
-
-    def _have_groups(self, chunks: Sequence[Samples]) -> bool | None:
-        return chunks[0].grouped if chunks else None
 
 
 class ColumnState(SampleState):
@@ -108,7 +98,7 @@ class BinState(State):
 
     chunk_type = Bins
     chunk_names = ("bin_thresholds", "tp", "fp")
-    _keeps_samples = False
+    keeps_samples = False
 
     def size(self) -> float:
         return sum(
@@ -119,18 +109,18 @@ class BinState(State):
         grid = self.options.grid
         assert grid is not None
         if not self.chunks:
-            return bins.no_bins(grid, self.options.columns, self._home(device))
-        return bins.add([chunk.to(self._home(device)) for chunk in self.chunks], grid)
+            return bins.no_bins(grid, self.options.columns, self.home(device))
+        return bins.add([chunk.to(self.home(device)) for chunk in self.chunks], grid)
 
-    def _absorb(self, samples: Samples) -> Self:
+    def _to_chunks(self, samples: Samples) -> tuple[list[Bins], Array | None]:
         options, grid = self.options, self.options.grid
         assert grid is not None
         if not options.columns:
-            return self._extend([bins.bin_samples(samples, grid)])
+            return [bins.bin_samples(samples, grid)], None
         if not samples.rows:
-            return self
+            return [], None
         if not _softmax_is_open(options):
-            return self._extend([bins.bin_columns(Columns([samples], bool(options.softmax)), grid)])
+            return [bins.bin_columns(Columns([samples], bool(options.softmax)), grid)], None
 
         # Counts cannot be ranked anew. Rows that do not show what they are get binned both ways,
         # and so do all on an accelerator, which cannot look without waiting.
@@ -141,20 +131,18 @@ class BinState(State):
             elif facts.sum_to_one(samples):
                 found, ways = flags.BINNED_AS_GIVEN, [False]
         each = [bins.bin_columns(Columns([samples], softmax), grid) for softmax in ways]
-        return self._note(found)._extend([bins.stacked(*each) if each[1:] else each[0]])
+        return [bins.stacked(*each) if each[1:] else each[0]], found
+
+    def with_loose(self, chunks: Sequence[Bins]) -> Self:
+        assert self.options.grid is not None
+        return self.replace(loose=[bins.add(chunks, self.options.grid)] if chunks else ())
 
     def _extend(self, chunks: Sequence[Bins]) -> Self:
-        if not chunks:
-            return self
-        assert self.options.grid is not None
         assert self.device is not None
-        all_chunks = [chunk.to(self._home(self.device)) for chunk in (*self._chunks, *chunks)]
-        return self._with(_chunks=[bins.add(all_chunks, self.options.grid)])
+        home = self.home(self.device)
+        return self.with_loose([chunk.to(home) for chunk in (*self.loose, *chunks)])
 
-    def _check_grouped(self, grouped: bool | None) -> None:
-        """Bins keep no groups."""
-
-    def _home(self, device: torch.device) -> torch.device:
+    def home(self, device: torch.device) -> torch.device:
         return arrays.counting_device(device)
 
 

@@ -21,6 +21,7 @@ from .._kernel.table import ALONE, Table
 from .._kernel.ties import Ties
 from . import rank_sum
 from .reading import Reading, or_one
+from .statistic import BlockStatistic
 from .undefined import check_weight_total
 
 Exact: TypeAlias = int | Fraction
@@ -93,19 +94,6 @@ def _pairs(block: Block) -> Pairs:
     return _pairs_by_ranks(block) or pairs_of_counts(*block.counts()[:2])
 
 
-def of_block(block: Block) -> Reading:
-    """The area of each curve in a block that holds whole curves."""
-    if (pairs := _pairs_by_ranks(block)) is None:
-        tp, fp, _, points = block.counts()
-        if is_float(tp):
-            return _weighted_area(tp, fp, points)
-        pairs = _trapezoids(tp, fp, points)
-    positives, negatives, twice_area = pairs
-    return Reading(
-        arrays.divide(twice_area, or_one(2 * positives * negatives)), positives, negatives
-    )
-
-
 def _pairs_until(tp: Array, fp: Array, limit: Exact) -> Pairs:
     """The pairs up to `limit` negatives, interpolating along the step that crosses it."""
     xp = namespace(fp)
@@ -122,40 +110,57 @@ def _pairs_until(tp: Array, fp: Array, limit: Exact) -> Pairs:
     return whole.then(Pairs(width * slope, width, width * width * slope))
 
 
-def standardized(area: Exact, chance: Exact, perfect: Exact) -> Fraction:
-    """McClish's scale for a partial area: 1/2 at chance and 1 when perfect."""
-    return (1 + Fraction(area - chance) / (perfect - chance)) / 2
+class Area(BlockStatistic):
+    """The whole area, or McClish's standardised area up to `max_fpr` for a single curve."""
+
+    name = "auc"
+    _subject = "the ROC curve and its area are"
+
+    def __init__(self, max_fpr: float | None = None) -> None:
+        self.max_fpr = max_fpr
+
+    def _of_block(self, block: Block) -> Reading:
+        if (pairs := _pairs_by_ranks(block)) is None:
+            tp, fp, _, points = block.counts()
+            if is_float(tp):
+                return _weighted_area(tp, fp, points)
+            pairs = _trapezoids(tp, fp, points)
+        positives, negatives, twice_area = pairs
+        value = arrays.divide(twice_area, or_one(2 * positives * negatives))
+        return Reading(value, positives, negatives)
+
+    def _of_table(self, table: Table) -> Reading:
+        peers = table.peers
+        if len(table.blocks) == 1 and peers is ALONE and self.max_fpr is None:
+            return self._of_block(table.blocks[0]())
+        own: list[Pairs] = []
+
+        def read_own_blocks() -> Pairs:
+            own.extend(table.map(_pairs))
+            return combine(own)
+
+        by_peer = peers.share(read_own_blocks)
+        positives, negatives, twice_area = combine(by_peer)
+        check_weight_total(positives + negatives)
+        twice_pairs = or_one(2 * positives * negatives)
+        if self.max_fpr is None:
+            return Reading(float(twice_area / twice_pairs), positives, negatives)
+
+        rate = Fraction(self.max_fpr)
+        limit = rate * negatives
+
+        def twice_area_if_limit_is_here() -> Exact:
+            above = combine(by_peer[: peers.rank])
+            for block, pairs in zip(table.blocks, own, strict=True):
+                if 0 < limit - above.negatives <= pairs.negatives:
+                    tp, fp, *_ = block().counts()
+                    return above.then(_pairs_until(tp, fp, limit - above.negatives)).twice_area
+                above = above.then(pairs)
+            return 0
+
+        area = Fraction(sum(peers.share(twice_area_if_limit_is_here))) / twice_pairs
+        chance = rate * rate / 2  # McClish's scale is 1/2 there, and 1 for a perfect curve.
+        return Reading(float((1 + (area - chance) / (rate - chance)) / 2), positives, negatives)
 
 
-def of_table(table: Table, max_fpr: float | None = None) -> Reading:
-    """The area of one curve, or its standardised area up to `max_fpr`."""
-    peers = table.peers
-    if len(table.blocks) == 1 and peers is ALONE and max_fpr is None:
-        return of_block(table.blocks[0]())
-    own: list[Pairs] = []
-
-    def read_own_blocks() -> Pairs:
-        own.extend(table.map(_pairs))
-        return combine(own)
-
-    by_peer = peers.share(read_own_blocks)
-    positives, negatives, twice_area = combine(by_peer)
-    check_weight_total(positives + negatives)
-    twice_pairs = or_one(2 * positives * negatives)
-    if max_fpr is None:
-        return Reading(float(twice_area / twice_pairs), positives, negatives)
-
-    rate = Fraction(max_fpr)
-    limit = rate * negatives
-
-    def twice_area_if_limit_is_here() -> Exact:
-        above = combine(by_peer[: peers.rank])
-        for block, pairs in zip(table.blocks, own, strict=True):
-            if 0 < limit - above.negatives <= pairs.negatives:
-                tp, fp, *_ = block().counts()
-                return above.then(_pairs_until(tp, fp, limit - above.negatives)).twice_area
-            above = above.then(pairs)
-        return 0
-
-    area = Fraction(sum(peers.share(twice_area_if_limit_is_here))) / twice_pairs
-    return Reading(float(standardized(area, rate * rate / 2, rate)), positives, negatives)
+AREA = Area()

@@ -15,7 +15,6 @@ from .._backend.threads import map_threads
 from .._kernel.counts import Block, Counts
 from .._kernel.segments import Segments, Whole
 from .._kernel.table import Table, Tables, below
-from .precision import precision
 from .reading import Reading, as_rows
 from .undefined import check_weight_total
 
@@ -25,6 +24,13 @@ def _rate(counts: Array, total: Any) -> Array:
         return arrays.divide(counts, total or math.nan)
     total = arrays.cast(total, namespace(total).float64)
     return arrays.divide(counts, namespace(total).where(total > 0, total, math.nan))
+
+
+def precision(tp: Array, fp: Array) -> Array:
+    """It is 1 where nothing is predicted positive."""
+    predicted = tp + fp
+    none = predicted == 0
+    return arrays.divide(tp + none, predicted + none)
 
 
 class Axes(NamedTuple):
@@ -49,7 +55,7 @@ class Points(NamedTuple):
     first: Tensor
     second: Tensor
     thresholds: Tensor
-    sizes: list[int]  # each curve's points
+    sizes: list[int]  # how many points each curve has; empty if they are binned
     totals: Reading  # of which only the class sizes mean anything
 
 
@@ -59,7 +65,7 @@ def of_table(table: Table, axes: Axes) -> Points:
         number = float if table.dtypes.weights.is_floating_point else int
         sizes = Reading(*(number(field[0]) for field in binned.totals))
         return Points(binned.first[0], binned.second[0], binned.thresholds, [], sizes)
-    table, score_dtype = table.cache_sized(), table.dtypes.scores or torch.float32
+    score_dtype = table.dtypes.scores or torch.float32
     if len(table.blocks) > 1:
         first, second, scores, totals = _of_blocks(table, axes)
     else:
@@ -140,6 +146,20 @@ def of_tables(tables: Tables, axes: Axes) -> list[Points]:
         return _of_bins(block, tables.grid, tables.device, axes)
 
     return tables.map(of_block, lambda table: of_table(table, axes))
+
+
+def by_curve(parts: Sequence[Points], axes: Axes) -> tuple[Any, Any, Any]:
+    """The three fields of what `of_tables` gave, laid out as `ROCCurves` has them."""
+    if parts and not parts[0].sizes:  # Binned curves come as one part, with a row for each.
+        return parts[0][:3]
+    first: list[Tensor] = []
+    second: list[Tensor] = []
+    thresholds: list[Tensor] = []
+    for part in parts:
+        first += part.first.split_with_sizes(part.sizes)
+        second += part.second.split_with_sizes(part.sizes)
+        thresholds += part.thresholds.split_with_sizes([n - axes.ascending for n in part.sizes])
+    return first, second, thresholds
 
 
 def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:

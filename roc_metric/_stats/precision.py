@@ -3,19 +3,14 @@
 from typing import Any, NamedTuple
 
 from .._backend import arrays, sums
-from .._backend.arrays import Array, is_float
+from .._backend.arrays import is_float
 from .._kernel.counts import Block, Counts
 from .._kernel.segments import Whole
 from .._kernel.table import Table
+from .points import precision
 from .reading import Reading, or_one
+from .statistic import BlockStatistic
 from .undefined import check_weight_total
-
-
-def precision(tp: Array, fp: Array) -> Array:
-    """It is 1 where nothing is predicted positive."""
-    predicted = tp + fp
-    none = predicted == 0
-    return arrays.divide(tp + none, predicted + none)
 
 
 class _Steps(NamedTuple):
@@ -40,18 +35,25 @@ def _steps(counts: Counts) -> _Steps:
     return _Steps(high, low, positives, negatives)
 
 
-def of_block(block: Block) -> Reading:
-    """For each segment of a block. Not all negatives are counted."""
-    high, low, positives, negatives = _steps(block.counts_at_positives())
-    total = high if is_float(high) else sums.from_limbs(high, low)
-    value = arrays.divide(total, or_one(positives))
-    return Reading(value.clip(max=1), positives, negatives)
+class AveragePrecision(BlockStatistic):
+    name = "ap"
+    needs_negatives = False
+    _subject = "recall and average precision are"
+
+    def _of_block(self, block: Block) -> Reading:
+        """Its number of negatives leaves out those below the last positive."""
+        high, low, positives, negatives = _steps(block.counts_at_positives())
+        total = high if is_float(high) else sums.from_limbs(high, low)
+        value = arrays.divide(total, or_one(positives))
+        return Reading(value.clip(max=1), positives, negatives)
+
+    def _of_table(self, table: Table) -> Reading:
+        blocks = table.scan(_steps, lambda block: block.counts_at_positives())
+        exact = [block for block in blocks if isinstance(block.high, int)]
+        total = sums.from_limbs(sum(b.high for b in exact), sum(b.low for b in exact))
+        total += sum(block.high for block in blocks if isinstance(block.high, float))
+        positives, negatives = blocks[-1][2:] if blocks else (0, 0)
+        return Reading(min(total / or_one(positives), 1), positives, negatives)
 
 
-def of_table(table: Table) -> Reading:
-    blocks = table.scan(_steps, lambda block: block.counts_at_positives())
-    exact = [block for block in blocks if isinstance(block.high, int)]
-    total = sums.from_limbs(sum(b.high for b in exact), sum(b.low for b in exact))
-    total += sum(block.high for block in blocks if isinstance(block.high, float))
-    positives, negatives = blocks[-1][2:] if blocks else (0, 0)
-    return Reading(min(total / or_one(positives), 1), positives, negatives)
+AVERAGE_PRECISION = AveragePrecision()

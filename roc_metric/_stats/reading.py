@@ -1,7 +1,7 @@
 """A number for each curve, and averages over the curves."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 
 from .._backend import sums
-from .._kernel.counts import Block
-from .._kernel.table import Table, Tables
-from .undefined import PRECISION, check_weight_total
+from .undefined import check_weight_total
 
 
 class Reading(NamedTuple):
@@ -29,24 +27,6 @@ class Reading(NamedTuple):
 def or_one(divisor: Any) -> Any:
     """1 in place of 0, for a number or an array."""
     return divisor + (divisor == 0)
-
-
-class Reader(NamedTuple):
-    """How one kind of number is read off the counts."""
-
-    name: str  # under which it is logged
-    subject: str  # of a message that it is undefined
-    of_block: Callable[[Block], Reading]  # for a block of whole curves
-    of_table: Callable[[Table], Reading]  # for one curve in any number of blocks
-
-    def of_tables(self, tables: Tables) -> np.ndarray:
-        """The values, positives and negatives of all curves, as three rows on the host."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return as_rows(tables.map(self.of_block, self.of_table))
-
-    def defined(self, rows: np.ndarray) -> np.ndarray:
-        _, positives, negatives = rows
-        return (positives > 0) & ((negatives > 0) | (self.subject == PRECISION))
 
 
 def as_rows(readings: Sequence[Reading]) -> np.ndarray:
@@ -88,3 +68,12 @@ def mean(parts: Sequence[Mean]) -> float:
     """NaN where there is nothing to average."""
     weight = sum(part.weight for part in parts)
     return min(float(sum(part.total for part in parts) / weight), 1) if weight else math.nan
+
+
+def average_of(values: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The mean of the values that are not NaN. Only a user's statistic leaves [0, 1]."""
+    known = ~np.isnan(values)
+    values, weights = values[known], (np.ones_like(values) if weights is None else weights)[known]
+    if ((values >= 0) & (values <= 1)).all():
+        return mean([Mean.of(values, weights)])
+    return float(np.average(values, weights=weights))

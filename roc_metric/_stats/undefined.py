@@ -2,16 +2,13 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 # A function is called with the message, in place of a warning.
 Undefined: TypeAlias = Literal["nan", "raise", "quiet"] | Callable[[str], None]
 
-ROC = "the ROC curve and its area are"
-PRECISION = "recall and average precision are"
 _OUR_FRAMES = ("roc_metric.", "torch._dynamo.", "torch.nn.modules.module")
-_NAMED = 10  # the most columns that a message lists
 
 
 def warn(message: str) -> None:
@@ -29,32 +26,6 @@ def report(message: str, mode: Undefined) -> None:
         warn(message)
     elif callable(mode):
         mode(message)
-
-
-def check_defined(positives: Any, negatives: Any, mode: Undefined, subject: str = ROC) -> bool:
-    if positives and (negatives or subject == PRECISION):
-        return True
-    report(
-        f"No {'negative' if positives else 'positive'} samples in targets, so {subject} undefined. "
-        "Pass samples of both classes; check pos_label and ignore_index.",
-        mode,
-    )
-    return False
-
-
-def check_columns(
-    undefined: Sequence[int], count: int, noun: str, mode: Undefined, subject: str
-) -> None:
-    if len(undefined):
-        named = ", ".join(map(str, undefined[:_NAMED])) + " and others" * (len(undefined) > _NAMED)
-        lack = (
-            "no positive samples" if subject == PRECISION else "no positive or no negative samples"
-        )
-        report(
-            f"{len(undefined)} of {count} {noun} have {lack}: {named}. For those, {subject} "
-            "undefined, and averages leave them out.",
-            mode,
-        )
 
 
 def check_weight_total(total: Any) -> None:

@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._options import check_choice
-from .columns import PRCurves, ROCCurves
-from .precision_recall import PRCurve
-from .roc import ROCCurve
 
 try:
     from matplotlib.axes import Axes
@@ -25,6 +22,8 @@ try:
 except ModuleNotFoundError as error:
     error.add_note("Plots need matplotlib: run `pip install matplotlib`.")
     raise
+
+Curve: TypeAlias = Any  # one of the result types, which import this module
 
 MAX_POINTS = 4000
 KINDS = ("roc", "log", "loglog", "det")
@@ -58,7 +57,7 @@ def check_options(kind: str, line_options: dict[str, Any]) -> dict[str, Any]:
 
 
 def draw_result(
-    result: ROCCurve | PRCurve | ROCCurves | PRCurves,
+    result: Curve,
     ax: Axes | None = None,
     *,
     kind: str = "roc",
@@ -73,11 +72,11 @@ def draw_result(
     AUC, EER or average precision. It shows none if `score` is False.
     """
     style = check_options(kind, line_options)
-    if isinstance(result, PRCurve | PRCurves):
+    if _is_precision_recall(result):
         if kind != "roc":
             raise ValueError(f"Only ROC curves have a kind of plot, but got {kind=}. Leave it out.")
         kind = "pr"
-    if isinstance(result, ROCCurve | PRCurve):
+    if not hasattr(result, "column"):
         (value,) = _scores([result], kind, score)
         ax = _axes.prepare(ax, kind)
         line = _line(result, MAX_POINTS)
@@ -96,7 +95,7 @@ def draw_result(
 
 
 def draw_band(
-    curve: ROCCurve,
+    curve: Curve,
     score: float,
     band: Band,
     ax: Axes | None,
@@ -117,7 +116,11 @@ def draw_band(
     return cast(Figure, ax.figure), ax
 
 
-def _scores(curves: Sequence[ROCCurve | PRCurve], kind: str, given: Any) -> list[float | None]:
+def _is_precision_recall(curve: Curve) -> bool:
+    return hasattr(curve, "recall")
+
+
+def _scores(curves: Sequence[Curve], kind: str, given: Any) -> list[float | None]:
     if given is False:
         return [None] * len(curves)
     if given is None or given is True:
@@ -161,9 +164,9 @@ def _literal(text: str) -> str:
     return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def _line(curve: ROCCurve | PRCurve, max_points: int) -> _Line:
+def _line(curve: Curve, max_points: int) -> _Line:
     first, second = torch.stack(curve.thin(max_points)[:2]).cpu().double().numpy()
-    return _Line(first, second) if isinstance(curve, ROCCurve) else _Line(second[::-1], first[::-1])
+    return _Line(second[::-1], first[::-1]) if _is_precision_recall(curve) else _Line(first, second)
 
 
 def _path(kind: str, line: _Line, max_points: int) -> tuple[np.ndarray, np.ndarray]:
@@ -198,7 +201,7 @@ def _draw_line(
 def _draw_columns(
     ax: Axes,
     kind: str,
-    curves: Sequence[ROCCurve | PRCurve],
+    curves: Sequence[Curve],
     names: list[str],
     values: list[float | None],
     style: dict[str, Any],
@@ -224,7 +227,7 @@ def _draw_columns(
 def _draw_crowd(
     ax: Axes,
     kind: str,
-    curves: list[ROCCurve | PRCurve],
+    curves: list[Curve],
     values: list[float],
     style: dict[str, Any],
 ) -> None:

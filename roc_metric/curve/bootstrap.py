@@ -17,7 +17,7 @@ from .._stats.lookup import search, take
 from .._stats.resampling import Population, Reader, resample
 from .._stats.undefined import warn
 from . import _points
-from .roc import Kind, ROCCurve
+from .roc import PlotKind, ROCCurve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -271,7 +271,7 @@ class Bootstrap:
         self,
         ax: "Axes | None" = None,
         *,
-        kind: Kind = "roc",
+        kind: PlotKind = "roc",
         label: str | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":

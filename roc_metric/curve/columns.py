@@ -10,7 +10,7 @@ from torch import Tensor
 from .._options import check_choice, check_integer
 from . import _means, _thinning
 from .precision_recall import PRCurve
-from .roc import Kind, ROCCurve
+from .roc import PlotKind, ROCCurve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +122,7 @@ class ROCCurves(NamedTuple):
         self,
         ax: "Axes | None" = None,
         *,
-        kind: Kind = "roc",
+        kind: PlotKind = "roc",
         label: str | Sequence[str] | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Kind: TypeAlias = Literal["roc", "log", "loglog", "det"]
+PlotKind: TypeAlias = Literal["roc", "log", "loglog", "det"]
 
 
 class OperatingPoint(NamedTuple):
@@ -279,7 +279,7 @@ class ROCCurve(NamedTuple):
         self,
         ax: "Axes | None" = None,
         *,
-        kind: Kind = "roc",
+        kind: PlotKind = "roc",
         label: str | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":

@@ -20,6 +20,7 @@ from .multilabel import (
     multilabel_precision_recall_curve,
     multilabel_roc,
 )
+from .statistic import evaluate
 from .tasks import auroc, average_precision, precision_recall_curve, roc
 from .uncertainty import auroc_interval, bootstrap, compare_auroc, compare_independent
 
@@ -35,6 +36,7 @@ __all__ = [
     "compare_auroc",
     "compare_independent",
     "confusion_counts",
+    "evaluate",
     "grouped_auroc",
     "multiclass_auroc",
     "multiclass_average_precision",

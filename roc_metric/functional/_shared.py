@@ -1,8 +1,9 @@
 """The first step of every function."""
 
 from .._backend.conversion import Values
-from .._distributed.pool import Pool
+from .._evaluate.pool import Pool
 from .._inputs.batch import Batch, align
+from .._inputs.checks import read
 from .._options import Options
 from .._state.kinds import empty_state
 
@@ -19,6 +20,7 @@ def pool_of(
 
 
 def pool_of_batch(options: Options, batch: Batch) -> Pool:
-    pool = Pool(empty_state(options).of_borrowed(batch), batch.preds.device)
+    state = empty_state(options).of(read(batch, options, wait=True))
+    pool = Pool(state, batch.preds.device, options.on_undefined)
     pool.refuse_one_hot()
     return pool

@@ -2,11 +2,13 @@
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
+from .._evaluate import results
 from .._options import Label, OnUndefined, Options, Thresholds, check_max_fpr
 from .._results import ConfusionCounts
+from .._stats.area import Area
+from .._stats.precision import AVERAGE_PRECISION
 from ..curve import PRCurve, ROCCurve
 from ._shared import pool_of
 
@@ -44,10 +46,9 @@ def binary_auroc(
     >>> binary_auroc([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0]).item()
     0.875
     """
-    reader = _results.partial_auc(check_max_fpr(max_fpr))
+    area = Area(check_max_fpr(max_fpr))
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.value(pool, reader, on_undefined)
+    return results.values(pool_of(options, preds, target, sample_weight), area)
 
 
 @eager
@@ -82,8 +83,7 @@ def binary_roc(
     [0.0, 0.5, 1.0, 1.0]
     """
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.curve(pool, _results.ROC_CURVE, on_undefined)
+    return results.curves(pool_of(options, preds, target, sample_weight), results.ROC_CURVE)
 
 
 @eager
@@ -118,8 +118,7 @@ def binary_average_precision(
     tensor(0.8333, dtype=torch.float64)
     """
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.value(pool, _results.AVERAGE_PRECISION, on_undefined)
+    return results.values(pool_of(options, preds, target, sample_weight), AVERAGE_PRECISION)
 
 
 @eager
@@ -154,8 +153,7 @@ def binary_precision_recall_curve(
     [1.0, 1.0, 0.5, 0.0]
     """
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.curve(pool, _results.PR_CURVE, on_undefined)
+    return results.curves(pool_of(options, preds, target, sample_weight), results.PR_CURVE)
 
 
 @eager
@@ -190,4 +188,4 @@ def confusion_counts(
     tensor([2, 1, 0, 0])
     """
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-    return _results.confusion_counts(pool_of(options, preds, target, sample_weight), on_undefined)
+    return results.confusion_counts(pool_of(options, preds, target, sample_weight))

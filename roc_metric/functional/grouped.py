@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
+from .._evaluate import results
 from .._options import GroupAverage, Label, OnUndefined, Options, Thresholds, check_group_average
 from .._results import GroupAUROCs
 from ._shared import pool_of
@@ -49,5 +49,4 @@ def grouped_auroc(
     how = check_group_average(average)
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
     options.for_groups()
-    pool = pool_of(options, preds, target, sample_weight, groups)
-    return _results.group_aucs(pool, how, on_undefined)
+    return results.group_aucs(pool_of(options, preds, target, sample_weight, groups), how)

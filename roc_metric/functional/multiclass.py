@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
+from .._evaluate import results
 from .._options import (
     Average,
     CurveAverage,
@@ -17,6 +17,8 @@ from .._options import (
     check_curve_average,
     check_multi_class,
 )
+from .._stats.area import AREA
+from .._stats.precision import AVERAGE_PRECISION
 from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
 from ._shared import pool_of
 
@@ -66,8 +68,7 @@ def multiclass_auroc(
     one_vs_one = check_multi_class(multi_class, how, thresholds) == "ovo"
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_classes(num_classes, softmax)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_values(pool, _results.AUC, how, on_undefined, one_vs_one)
+    return results.values(pool_of(options, preds, target, sample_weight), AREA, how, one_vs_one)
 
 
 @eager
@@ -111,8 +112,7 @@ def multiclass_roc(
     how = check_curve_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_classes(num_classes, softmax)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_curves(pool, _results.ROC_CURVE, how, on_undefined)
+    return results.curves(pool_of(options, preds, target, sample_weight), results.ROC_CURVE, how)
 
 
 @eager
@@ -156,8 +156,7 @@ def multiclass_average_precision(
     how = check_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_classes(num_classes, softmax)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_values(pool, _results.AVERAGE_PRECISION, how, on_undefined)
+    return results.values(pool_of(options, preds, target, sample_weight), AVERAGE_PRECISION, how)
 
 
 @eager
@@ -202,5 +201,4 @@ def multiclass_precision_recall_curve(
     how = check_curve_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_classes(num_classes, softmax)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_curves(pool, _results.PR_CURVE, how, on_undefined)
+    return results.curves(pool_of(options, preds, target, sample_weight), results.PR_CURVE, how)

@@ -2,10 +2,12 @@
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
 from .._backend.eager import eager
+from .._evaluate import results
 from .._options import Average, Label, OnUndefined, Options, Thresholds, check_average
+from .._stats.area import AREA
+from .._stats.precision import AVERAGE_PRECISION
 from ..curve import PRCurves, ROCCurves
 from ._shared import pool_of
 
@@ -49,8 +51,7 @@ def multilabel_auroc(
     how = check_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_labels(num_labels)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_values(pool, _results.AUC, how, on_undefined)
+    return results.values(pool_of(options, preds, target, sample_weight), AREA, how)
 
 
 @eager
@@ -88,8 +89,7 @@ def multilabel_roc(
     """
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_labels(num_labels)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_curves(pool, _results.ROC_CURVE, "none", on_undefined)
+    return results.curves(pool_of(options, preds, target, sample_weight), results.ROC_CURVE, "none")
 
 
 @eager
@@ -131,8 +131,7 @@ def multilabel_average_precision(
     how = check_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_labels(num_labels)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_values(pool, _results.AVERAGE_PRECISION, how, on_undefined)
+    return results.values(pool_of(options, preds, target, sample_weight), AVERAGE_PRECISION, how)
 
 
 @eager
@@ -171,5 +170,4 @@ def multilabel_precision_recall_curve(
     """
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
     options.for_labels(num_labels)
-    pool = pool_of(options, preds, target, sample_weight)
-    return _results.column_curves(pool, _results.PR_CURVE, "none", on_undefined)
+    return results.curves(pool_of(options, preds, target, sample_weight), results.PR_CURVE, "none")

@@ -11,10 +11,28 @@ from .._options import (
     Label,
     Task,
     Thresholds,
-    task_arguments,
+    choose_form,
+    curve_average_for,
 )
 from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
-from . import binary, multiclass, multilabel
+from .binary import (
+    binary_auroc,
+    binary_average_precision,
+    binary_precision_recall_curve,
+    binary_roc,
+)
+from .multiclass import (
+    multiclass_auroc,
+    multiclass_average_precision,
+    multiclass_precision_recall_curve,
+    multiclass_roc,
+)
+from .multilabel import (
+    multilabel_auroc,
+    multilabel_average_precision,
+    multilabel_precision_recall_curve,
+    multilabel_roc,
+)
 
 
 def auroc(
@@ -55,15 +73,9 @@ def auroc(
     >>> auroc([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary").item()
     0.875
     """
-    options = (
-        task_arguments(task, num_classes, num_labels, average=average, max_fpr=max_fpr) | options
-    )
-    function: Any = {
-        "binary": binary.binary_auroc,
-        "multiclass": multiclass.multiclass_auroc,
-        "multilabel": multilabel.multilabel_auroc,
-    }[task]
-    return function(
+    forms = binary_auroc, multiclass_auroc, multilabel_auroc
+    form = choose_form(forms, task, num_classes, num_labels, average, max_fpr)
+    return form(
         preds,
         target,
         thresholds=thresholds,
@@ -109,13 +121,9 @@ def roc(
     >>> roc([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary").tpr.tolist()
     [0.0, 0.5, 1.0, 1.0]
     """
-    options = task_arguments(task, num_classes, num_labels, curve_average=average) | options
-    function: Any = {
-        "binary": binary.binary_roc,
-        "multiclass": multiclass.multiclass_roc,
-        "multilabel": multilabel.multilabel_roc,
-    }[task]
-    return function(
+    forms = binary_roc, multiclass_roc, multilabel_roc
+    form = choose_form(forms, task, num_classes, num_labels, curve_average_for(task, average))
+    return form(
         preds,
         target,
         thresholds=thresholds,
@@ -161,13 +169,9 @@ def average_precision(
     >>> average_precision([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary")
     tensor(0.8333, dtype=torch.float64)
     """
-    options = task_arguments(task, num_classes, num_labels, average=average) | options
-    function: Any = {
-        "binary": binary.binary_average_precision,
-        "multiclass": multiclass.multiclass_average_precision,
-        "multilabel": multilabel.multilabel_average_precision,
-    }[task]
-    return function(
+    forms = binary_average_precision, multiclass_average_precision, multilabel_average_precision
+    form = choose_form(forms, task, num_classes, num_labels, average)
+    return form(
         preds,
         target,
         thresholds=thresholds,
@@ -213,13 +217,13 @@ def precision_recall_curve(
     >>> precision_recall_curve([3.0, -1.0, 2.0, 2.0], [1, 0, 1, 0], task="binary").recall.tolist()
     [1.0, 1.0, 0.5, 0.0]
     """
-    options = task_arguments(task, num_classes, num_labels, curve_average=average) | options
-    function: Any = {
-        "binary": binary.binary_precision_recall_curve,
-        "multiclass": multiclass.multiclass_precision_recall_curve,
-        "multilabel": multilabel.multilabel_precision_recall_curve,
-    }[task]
-    return function(
+    forms = (
+        binary_precision_recall_curve,
+        multiclass_precision_recall_curve,
+        multilabel_precision_recall_curve,
+    )
+    form = choose_form(forms, task, num_classes, num_labels, curve_average_for(task, average))
+    return form(
         preds,
         target,
         thresholds=thresholds,

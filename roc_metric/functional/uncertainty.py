@@ -1,9 +1,9 @@
 """How sure a result is, and whether two AUROCs differ."""
 
-from .. import _uncertainty
 from .._backend.conversion import Values
 from .._backend.eager import eager
-from .._distributed.pool import Pool
+from .._evaluate import uncertainty
+from .._evaluate.pool import Pool
 from .._inputs.batch import align
 from .._options import Label, OnUndefined, Options, check_choice, check_number
 from .._stats import delong, intervals
@@ -53,7 +53,7 @@ def auroc_interval(
     check_choice("method", method, intervals.METHODS)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
     pool = _binary_pool(options, preds, target, None, groups)
-    return _uncertainty.interval(pool, level, method, on_undefined)
+    return uncertainty.interval(pool, level, method)
 
 
 @eager
@@ -94,7 +94,7 @@ def compare_auroc(
     level = _check_delong(level, sample_weight)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
     a = _binary_pool(options, preds_a, target, None, groups)
-    return _uncertainty.compare(a, pool_of(options, preds_b, target), level, on_undefined)
+    return uncertainty.compare(a, pool_of(options, preds_b, target), level)
 
 
 @eager
@@ -172,7 +172,7 @@ def bootstrap(
     settings = check_settings(n_resamples, level, seed)
     options = Options(None, ignore_index, validate_args, pos_label, on_undefined)
     pool = _binary_pool(options, preds, target, sample_weight, groups)
-    return _uncertainty.bootstrap(pool, settings, on_undefined)
+    return uncertainty.bootstrap(pool, settings)
 
 
 def _binary_pool(
@@ -180,7 +180,7 @@ def _binary_pool(
 ) -> Pool:
     """Nothing in these functions' names says that the columns of a table would be pooled."""
     batch = align(options, preds, target, weights, groups)
-    pool, shape = pool_of_batch(options, batch), tuple(batch.target.shape)
+    pool, shape = pool_of_batch(options, batch), tuple(batch.shape)
     if len(shape) == 2 and shape[1] > 1:
         raise ValueError(
             f"target has shape {shape}, which could be a column for each label, or several samples "

@@ -15,7 +15,7 @@ from torchmetrics import ClasswiseWrapper, Metric, MetricCollection, MetricTrack
 
 from .._state.state import State
 from .._watcher import Watcher
-from ..metrics._base import StateMetric
+from ..metrics._kinds import CountsMetric
 from ._tracker import Loop, Tracker
 
 # torch.compile, FSDP and activation checkpointing each put a module under one of these names.
@@ -24,13 +24,13 @@ _WRAPPED = {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 
 class Named(NamedTuple):
     name: str
-    metric: StateMetric
+    metric: CountsMetric
     columns: list[str] | None = None  # the names that a `ClasswiseWrapper` gives them
 
 
 def find_metrics(module: nn.Module, path: tuple[str, ...] = ()) -> Iterator[Named]:
     """Each of our metrics in `module`, except those whose samples a wrapper manages."""
-    if isinstance(module, StateMetric):
+    if isinstance(module, CountsMetric):
         yield Named("_".join(path), module)
     elif isinstance(module, ClasswiseWrapper):
         yield from (n._replace(columns=module.labels) for n in find_metrics(module.metric, path))
@@ -52,7 +52,7 @@ class Epochs(Watcher):
         self._waiting = weakref.WeakKeyDictionary[Loop, dict[int, State]]()
         self._logged = weakref.WeakSet[Loop]()
         self._strangers = weakref.WeakValueDictionary[int, Metric]()
-        self._leaders: dict[int, StateMetric] = {}
+        self._leaders: dict[int, CountsMetric] = {}
 
     @property
     def quiet(self) -> bool:
@@ -90,7 +90,7 @@ class Epochs(Watcher):
         for key in [key for key, loop in self._owners.items() if not self.is_running(loop)]:
             self.metrics[key].metric.reset()
 
-    def adopt(self, metric: StateMetric, loop: Loop) -> None:
+    def adopt(self, metric: CountsMetric, loop: Loop) -> None:
         """Count the metric's present samples towards `loop`."""
         self._owners[id(metric)] = loop
 
@@ -100,7 +100,7 @@ class Epochs(Watcher):
         owners = {n.name: self._owners.get(id(self._leaders[k])) for k, n in self.metrics.items()}
         return [name for name, owner in owners.items() if owner is loop]
 
-    def before_update(self, metric: StateMetric) -> None:
+    def before_update(self, metric: Metric) -> None:
         loop, key = self.tracker.loop, id(metric)
         owner = self._owners.get(key)
         if owner is loop or loop in self._logged or key in self._strangers:
@@ -110,14 +110,15 @@ class Epochs(Watcher):
             if key not in self.metrics:
                 self._strangers[key] = metric
                 return
+        metric = self.metrics[key].metric
         if owner is not None and self.is_running(owner):
-            self._waiting.setdefault(owner, {})[key] = metric.held()
+            self._waiting.setdefault(owner, {})[key] = metric._held()
         metric.reset()
         if key in self._waiting.get(loop, ()):
-            metric.hold(self._waiting[loop].pop(key))
+            metric._hold(self._waiting[loop].pop(key))
         self.adopt(metric, loop)
 
-    def before_reset(self, metric: StateMetric) -> None:
+    def before_reset(self, metric: Metric) -> None:
         self._owners.pop(id(metric), None)
 
     def updated(self, loop: Loop) -> list[Named]:
@@ -138,8 +139,8 @@ class Epochs(Watcher):
         for named, leader, count in zip(self.metrics.values(), leaders, anywhere, strict=True):
             if count:
                 self.before_update(leader)
-                if named.metric.held() is not leader.held():
-                    named.metric.hold(leader.held())
+                if named.metric._held() is not leader._held():
+                    named.metric._hold(leader._held())
                 self.adopt(named.metric, loop)
                 updated.append(named)
         return updated

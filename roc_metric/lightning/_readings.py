@@ -14,7 +14,7 @@ from .._options import check_number
 from .._stats.delong import NotCoveredError
 from ..curve.roc import ROCCurve
 from ..metrics import BinaryROC
-from ..metrics._base import StateMetric
+from ..metrics._kinds import CountsMetric
 from ._epochs import Named
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Readings:
         values = dict(zip(keys, scores, strict=True)) | added
         return {f"{name}_{key}": value for key, value in values.items()} | own, scores, curve
 
-    def complaint(self, metrics: list[StateMetric]) -> str | None:
+    def complaint(self, metrics: list[CountsMetric]) -> str | None:
         """What was asked for that none of `metrics` gives, if anything."""
         if not metrics:
             return (
@@ -103,18 +103,18 @@ def _numbers(name: str, result: Any) -> dict[str, float]:
     return {name: float(result)} if is_number else {}
 
 
-def _has_interval(metric: StateMetric) -> bool:
+def _has_interval(metric: CountsMetric) -> bool:
     return hasattr(metric, "confidence_interval")
 
 
-def _reaches_all_ranks(metric: StateMetric) -> bool:
+def _reaches_all_ranks(metric: CountsMetric) -> bool:
     group = metric.process_group
     whole_group = group is None or dist.get_world_size(group) == dist.get_world_size()
     return metric.sync_on_compute and whole_group
 
 
 @contextmanager
-def _pooled(name: str, metric: StateMetric, needed: bool) -> Iterator[None]:
+def _pooled(name: str, metric: CountsMetric, needed: bool) -> Iterator[None]:
     """Let the metric hold every rank's samples, though it was built to sync with fewer."""
     if not needed:
         yield

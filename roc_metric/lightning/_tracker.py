@@ -5,15 +5,13 @@ import inspect
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from .._inputs.batch import Batch
-from .._watcher import Located, Watcher
+from .._watcher import Located, Size, Watcher
 from ..padding._passes import Pass, locate
 from ..padding._shares import share_of
 
 if TYPE_CHECKING:
     from lightning.pytorch import Trainer
-
-    from ..metrics._base import StateMetric
+    from torchmetrics import Metric
 
 
 class Loop:
@@ -101,7 +99,7 @@ class Tracker(Watcher):
         self.loops[self.trainer.state.stage] = Loop()
         self.loop.follow_loaders(self.trainer, self._package)
 
-    def before_update(self, metric: "StateMetric") -> None:
+    def before_update(self, metric: "Metric") -> None:
         trainer = self.trainer
         if (
             trainer.world_size > 1
@@ -116,15 +114,15 @@ class Tracker(Watcher):
                 "you want, pass sync_on_compute=False."
             )
 
-    def locate(self, metric: "StateMetric", batch: Batch) -> "Located | None":
+    def locate(self, metric: "Metric", size: Size) -> Located | None:
         if not (passes := self.loop.present()):
             return None
         # The end of a training epoch may also be where validation's outputs are used.
         if self.trainer.training and passes[0].over and "validate" in self.loops:
-            return locate([passes, self.loops["validate"].passes], metric, batch)
-        return locate([passes], metric, batch)
+            return locate([passes, self.loops["validate"].passes], metric, size)
+        return locate([passes], metric, size)
 
-    def name_of(self, metric: "StateMetric") -> str | None:
+    def name_of(self, metric: "Metric") -> str | None:
         modules = self.trainer.lightning_module.named_modules()
         return next((name for name, module in modules if module is metric), None)
 

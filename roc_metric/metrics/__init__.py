@@ -14,6 +14,7 @@ from .multilabel import (
     MultilabelPrecisionRecallCurve,
     MultilabelROC,
 )
+from .statistic import StatisticMetric
 from .tasks import AUROC, ROC, AveragePrecision, PrecisionRecallCurve
 
 __all__ = [
@@ -34,4 +35,5 @@ __all__ = [
     "MultilabelPrecisionRecallCurve",
     "MultilabelROC",
     "PrecisionRecallCurve",
+    "StatisticMetric",
 ]

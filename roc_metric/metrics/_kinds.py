@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
-from .._stats.reading import Reader
-from ..curve.roc import Kind
+from .._evaluate import results
+from .._stats.statistic import Statistic
+from ..curve.roc import PlotKind
 from ._base import StateMetric
 
 if TYPE_CHECKING:
@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Layout(StateMetric):
-    """A metric of one curve, or of a curve for each column."""
+class CountsMetric(StateMetric):
+    """A metric that reads the counts of one curve, or of a curve for each column or group."""
 
+    plot_lower_bound: float | None = 0.0
+    plot_upper_bound: float | None = 1.0
     average = "micro"  # A binary metric has one curve, as a micro average has.
     multi_class = "ovr"
 
@@ -26,34 +28,54 @@ class Layout(StateMetric):
         """Add a batch of scores, their labels and, optionally, their weights."""
         self._add(preds, target, sample_weight, None)
 
+    def summary(self) -> dict[str, Tensor]:
+        """The numbers to log for this metric, by name. Every rank must call it."""
+        raise NotImplementedError
+
     def _settings(self) -> str:
         own = f", average={self.average}, multi_class={self.multi_class}"
         return super()._settings() + own * bool(self._options.columns)
 
-    def _read(self, call: str, reader: Reader, average: str) -> Tensor:
-        pool, one_vs_one = self._pool(call), self.multi_class == "ovo"
-        return _results.column_values(pool, reader, average, self._undefined(), one_vs_one)
+    def _read(self, call: str, statistic: Statistic) -> Tensor:
+        return results.values(self._pool(call), statistic, self.average, self.multi_class == "ovo")
+
+    def _last_result(self) -> Any:
+        """What `compute` last gave for this state, so that one rank can plot it alone."""
+        return self.compute() if self._computed is None else self._computed
+
+    def _overrides_compute(self) -> bool:
+        return type(self).compute is not _built_in_compute(type(self))
+
+    def _built_in_result(self) -> Any:
+        """What `compute` gives, or would give if a user's subclass had not overridden it."""
+        return _built_in_compute(type(self))(self) if self._overrides_compute() else self.compute()
+
+
+def _built_in_compute(cls: type[CountsMetric]) -> Any:
+    ours: Any = next(base for base in cls.__mro__ if base.__module__.startswith("roc_metric."))
+    return ours.compute
 
 
 def _named(name: str, values: Tensor) -> dict[str, Tensor]:
     if not values.ndim:
         return {name: values}
-    return {name: _results.macro(values)} | {f"{name}_{i}": v for i, v in enumerate(values)}
+    return {name: results.macro(values)} | {f"{name}_{i}": v for i, v in enumerate(values)}
 
 
-class ValueMetric(Layout):
+class ValueMetric(CountsMetric):
     """A metric that gives a number, or one for each column."""
 
     higher_is_better = True
-    _reader: ClassVar[Reader]
+    if TYPE_CHECKING:
+        _statistic: Statistic
 
     def compute(self) -> Tensor:
         """The value. Under torch.distributed every rank must call it, and all get the same."""
-        return self._read("compute()", self._reader, self.average)
+        return self._read("compute()", self._statistic)
 
     def summary(self) -> dict[str, Tensor]:
         """The value by its name, and with `average=None` each column's. Every rank must call it."""
-        return _named(self._reader.name, self._built_in_result())
+        return _named(self._statistic.name, self._built_in_result())
 
     def plot(
         self, val: Tensor | Sequence[Tensor] | None = None, ax: "Axes | None" = None
@@ -63,21 +85,20 @@ class ValueMetric(Layout):
         return figure or axes.figure, axes  # type: ignore[return-value, union-attr]
 
 
-class CurveMetric(Layout):
+class CurveMetric(CountsMetric):
     """A metric that gives a curve, or one for each column."""
 
     is_curve = True
-    _kind: ClassVar[_results.CurveKind]
+    _kind: ClassVar[results.CurveKind]
 
     def compute(self) -> Any:
         """The curve. Under torch.distributed every rank must call it, and all get the same."""
-        pool = self._pool("compute()")
-        return _results.column_curves(pool, self._kind, self.average, self._undefined())
+        return results.curves(self._pool("compute()"), self._kind, self.average)
 
     def summary(self) -> dict[str, Tensor]:
         """The curve's area or average precision, and each column's. Every rank must call it."""
-        reader = self._kind.reader
-        return _named(reader.name, self._read("summary()", reader, self.average))
+        statistic = self._kind.statistic
+        return _named(statistic.name, self._read("summary()", statistic))
 
     def plot(
         self,
@@ -85,7 +106,7 @@ class CurveMetric(Layout):
         score: Tensor | bool | None = None,
         ax: "Axes | None" = None,
         *,
-        kind: Kind = "roc",
+        kind: PlotKind = "roc",
         label: str | Sequence[str] | None = None,
         **line_options: Any,
     ) -> "tuple[Figure, Axes]":

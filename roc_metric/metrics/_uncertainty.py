@@ -1,6 +1,6 @@
 """The methods of the binary metrics that say how sure a result is."""
 
-from .. import _uncertainty
+from .._evaluate import uncertainty
 from .._options import check_choice, check_number
 from .._stats import delong
 from .._stats.intervals import METHODS, AUROCInterval, Method
@@ -34,7 +34,7 @@ class Bootstrappable(StateMetric):
         """
         settings = check_settings(n_resamples, level, seed)
         pool = self._pool(f"bootstrap{tuple(settings)}")
-        return _uncertainty.bootstrap(pool, settings, self._undefined())
+        return uncertainty.bootstrap(pool, settings)
 
 
 class Uncertainty(StateMetric):
@@ -70,4 +70,4 @@ class Uncertainty(StateMetric):
         pool = self._pool(f"confidence_interval({level}, {method=})")
         if self._options.grid is not None or self.max_fpr not in (None, 1):
             raise delong.not_covered("max_fpr" if self._options.grid is None else "thresholds")
-        return _uncertainty.interval(pool, level, method, self._undefined())
+        return uncertainty.interval(pool, level, method)

@@ -4,22 +4,32 @@ from typing import Any
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
-from .._options import (
-    Label,
-    OnUndefined,
-    Options,
-    Thresholds,
-    check_max_fpr,
-    check_normalization,
-)
+from .._evaluate import results
+from .._options import Label, OnUndefined, Options, Thresholds, check_max_fpr, check_normalization
 from .._results import ConfusionCounts
-from ._kinds import CurveMetric, Layout, ValueMetric
+from .._stats.area import AREA, Area
+from .._stats.precision import AVERAGE_PRECISION
+from ._kinds import CountsMetric, CurveMetric, ValueMetric
 from ._uncertainty import Bootstrappable, Uncertainty
 
 
-class _Binary(Bootstrappable, Layout):
+class _Binary(Bootstrappable, CountsMetric):
+    def __init__(
+        self,
+        thresholds: Thresholds = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        normalization: None = None,
+        *,
+        pos_label: Label = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        check_normalization(normalization)
+        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
+        super().__init__(options, **metric_kwargs)
+
     def update(
         self,
         preds: Values,
@@ -36,8 +46,7 @@ class _Binary(Bootstrappable, Layout):
 
     def confusion_counts(self) -> ConfusionCounts:
         """The confusion matrix at each point of the ROC curve. Every rank must call it."""
-        pool = self._pool("confusion_counts()")
-        return _results.confusion_counts(pool, self._undefined())
+        return results.confusion_counts(self._pool("confusion_counts()"))
 
 
 class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
@@ -63,7 +72,7 @@ class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
     0.875
     """
 
-    _reader = _results.AUC
+    _statistic = AREA
 
     def __init__(
         self,
@@ -77,9 +86,8 @@ class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
-        check_normalization(normalization)
-        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-        super().__init__(options, **metric_kwargs)
+        shared = thresholds, ignore_index, validate_args, normalization
+        super().__init__(*shared, pos_label=pos_label, on_undefined=on_undefined, **metric_kwargs)
         self.max_fpr = check_max_fpr(max_fpr)
 
     def _settings(self) -> str:
@@ -87,8 +95,7 @@ class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
 
     def compute(self) -> Tensor:
         """The area. Under torch.distributed every rank must call it, and all get the same."""
-        reader = _results.partial_auc(self.max_fpr)
-        return _results.value(self._pool("compute()"), reader, self._undefined())
+        return self._read("compute()", Area(self.max_fpr))
 
 
 class BinaryROC(_Binary, Uncertainty, CurveMetric):
@@ -114,22 +121,7 @@ class BinaryROC(_Binary, Uncertainty, CurveMetric):
     [0.0, 0.5, 1.0, 1.0]
     """
 
-    _kind = _results.ROC_CURVE
-
-    def __init__(
-        self,
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        normalization: None = None,
-        *,
-        pos_label: Label = None,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        check_normalization(normalization)
-        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-        super().__init__(options, **metric_kwargs)
+    _kind = results.ROC_CURVE
 
 
 class BinaryAveragePrecision(_Binary, ValueMetric):
@@ -155,22 +147,7 @@ class BinaryAveragePrecision(_Binary, ValueMetric):
     tensor(0.8333, dtype=torch.float64)
     """
 
-    _reader = _results.AVERAGE_PRECISION
-
-    def __init__(
-        self,
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        normalization: None = None,
-        *,
-        pos_label: Label = None,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        check_normalization(normalization)
-        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-        super().__init__(options, **metric_kwargs)
+    _statistic = AVERAGE_PRECISION
 
 
 class BinaryPrecisionRecallCurve(_Binary, CurveMetric):
@@ -195,19 +172,4 @@ class BinaryPrecisionRecallCurve(_Binary, CurveMetric):
     [1.0, 1.0, 0.5, 0.0]
     """
 
-    _kind = _results.PR_CURVE
-
-    def __init__(
-        self,
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        normalization: None = None,
-        *,
-        pos_label: Label = None,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        check_normalization(normalization)
-        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-        super().__init__(options, **metric_kwargs)
+    _kind = results.PR_CURVE

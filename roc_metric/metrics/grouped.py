@@ -4,17 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
-from .. import _results
 from .._backend.conversion import Values
-from .._options import (
-    GroupAverage,
-    Label,
-    OnUndefined,
-    Options,
-    Thresholds,
-    check_group_average,
-)
+from .._evaluate import results
+from .._options import GroupAverage, Label, OnUndefined, Options, Thresholds, check_group_average
 from .._results import GroupAUROCs
+from .._stats.area import AREA
 from ._kinds import ValueMetric
 
 
@@ -41,7 +35,7 @@ class GroupedAUROC(ValueMetric):
     0.75
     """
 
-    _reader = _results.AUC
+    _statistic = AREA
 
     def __init__(
         self,
@@ -80,4 +74,4 @@ class GroupedAUROC(ValueMetric):
 
     def _read_groups(self, call: str, average: str) -> Any:
         pool = self._pool(f"{call} with average={average}")
-        return _results.group_aucs(pool, average, self._undefined())
+        return results.group_aucs(pool, average)

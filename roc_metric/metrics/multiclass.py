@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import _results
+from .._evaluate import results
 from .._options import (
     Average,
     CurveAverage,
@@ -15,7 +15,28 @@ from .._options import (
     check_curve_average,
     check_multi_class,
 )
+from .._stats.area import AREA
+from .._stats.precision import AVERAGE_PRECISION
 from ._kinds import CurveMetric, ValueMetric
+
+
+class _MulticlassCurves(CurveMetric):
+    def __init__(
+        self,
+        num_classes: int,
+        thresholds: Thresholds = None,
+        average: CurveAverage = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        softmax: bool | None = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_classes(num_classes, softmax)
+        super().__init__(options, **metric_kwargs)
+        self.average = check_curve_average(average)
 
 
 class MulticlassAUROC(ValueMetric):
@@ -47,7 +68,7 @@ class MulticlassAUROC(ValueMetric):
     tensor(0.8472, dtype=torch.float64)
     """
 
-    _reader = _results.AUC
+    _statistic = AREA
 
     def __init__(
         self,
@@ -69,7 +90,7 @@ class MulticlassAUROC(ValueMetric):
         self.multi_class = check_multi_class(multi_class, self.average, thresholds)
 
 
-class MulticlassROC(CurveMetric):
+class MulticlassROC(_MulticlassCurves):
     """The ROC curve of each class against the rest, over all batches and ranks.
 
     Args:
@@ -95,24 +116,7 @@ class MulticlassROC(CurveMetric):
     0.875
     """
 
-    _kind = _results.ROC_CURVE
-
-    def __init__(
-        self,
-        num_classes: int,
-        thresholds: Thresholds = None,
-        average: CurveAverage = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        *,
-        softmax: bool | None = None,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_classes(num_classes, softmax)
-        super().__init__(options, **metric_kwargs)
-        self.average = check_curve_average(average)
+    _kind = results.ROC_CURVE
 
 
 class MulticlassAveragePrecision(ValueMetric):
@@ -142,7 +146,7 @@ class MulticlassAveragePrecision(ValueMetric):
     tensor(0.7778, dtype=torch.float64)
     """
 
-    _reader = _results.AVERAGE_PRECISION
+    _statistic = AVERAGE_PRECISION
 
     def __init__(
         self,
@@ -162,7 +166,7 @@ class MulticlassAveragePrecision(ValueMetric):
         self.average = check_average(average)
 
 
-class MulticlassPrecisionRecallCurve(CurveMetric):
+class MulticlassPrecisionRecallCurve(_MulticlassCurves):
     """The precision-recall curve of each class against the rest, over all batches and ranks.
 
     Args:
@@ -188,21 +192,4 @@ class MulticlassPrecisionRecallCurve(CurveMetric):
     0.5
     """
 
-    _kind = _results.PR_CURVE
-
-    def __init__(
-        self,
-        num_classes: int,
-        thresholds: Thresholds = None,
-        average: CurveAverage = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        *,
-        softmax: bool | None = None,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_classes(num_classes, softmax)
-        super().__init__(options, **metric_kwargs)
-        self.average = check_curve_average(average)
+    _kind = results.PR_CURVE

@@ -2,19 +2,49 @@
 
 from typing import Any
 
-from .. import _results
-from .._options import (
-    Average,
-    Label,
-    OnUndefined,
-    Options,
-    Thresholds,
-    check_average,
-)
+from .._evaluate import results
+from .._options import Average, Label, OnUndefined, Options, Thresholds, check_average
+from .._stats.area import AREA
+from .._stats.precision import AVERAGE_PRECISION
 from ._kinds import CurveMetric, ValueMetric
 
 
-class MultilabelAUROC(ValueMetric):
+class _MultilabelValues(ValueMetric):
+    def __init__(
+        self,
+        num_labels: int,
+        average: Average = "macro",
+        thresholds: Thresholds = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_labels(num_labels)
+        super().__init__(options, **metric_kwargs)
+        self.average = check_average(average)
+
+
+class _MultilabelCurves(CurveMetric):
+    def __init__(
+        self,
+        num_labels: int,
+        thresholds: Thresholds = None,
+        ignore_index: Label = None,
+        validate_args: bool = True,
+        *,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
+        options.for_labels(num_labels)
+        super().__init__(options, **metric_kwargs)
+        self.average = "none"
+
+
+class MultilabelAUROC(_MultilabelValues):
     """The area under the ROC curve of each label, over all batches and ranks.
 
     Args:
@@ -40,26 +70,10 @@ class MultilabelAUROC(ValueMetric):
     0.875
     """
 
-    _reader = _results.AUC
-
-    def __init__(
-        self,
-        num_labels: int,
-        average: Average = "macro",
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        *,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_labels(num_labels)
-        super().__init__(options, **metric_kwargs)
-        self.average = check_average(average)
+    _statistic = AREA
 
 
-class MultilabelROC(CurveMetric):
+class MultilabelROC(_MultilabelCurves):
     """The ROC curve of each label, over all batches and ranks.
 
     Args:
@@ -82,25 +96,10 @@ class MultilabelROC(CurveMetric):
     0.75
     """
 
-    _kind = _results.ROC_CURVE
-
-    def __init__(
-        self,
-        num_labels: int,
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        *,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_labels(num_labels)
-        super().__init__(options, **metric_kwargs)
-        self.average = "none"
+    _kind = results.ROC_CURVE
 
 
-class MultilabelAveragePrecision(ValueMetric):
+class MultilabelAveragePrecision(_MultilabelValues):
     """The average precision of each label, over all batches and ranks.
 
     Args:
@@ -126,26 +125,10 @@ class MultilabelAveragePrecision(ValueMetric):
     tensor(0.9167, dtype=torch.float64)
     """
 
-    _reader = _results.AVERAGE_PRECISION
-
-    def __init__(
-        self,
-        num_labels: int,
-        average: Average = "macro",
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        *,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_labels(num_labels)
-        super().__init__(options, **metric_kwargs)
-        self.average = check_average(average)
+    _statistic = AVERAGE_PRECISION
 
 
-class MultilabelPrecisionRecallCurve(CurveMetric):
+class MultilabelPrecisionRecallCurve(_MultilabelCurves):
     """The precision-recall curve of each label, over all batches and ranks.
 
     Args:
@@ -168,19 +151,4 @@ class MultilabelPrecisionRecallCurve(CurveMetric):
     1.0
     """
 
-    _kind = _results.PR_CURVE
-
-    def __init__(
-        self,
-        num_labels: int,
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        *,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_labels(num_labels)
-        super().__init__(options, **metric_kwargs)
-        self.average = "none"
+    _kind = results.PR_CURVE

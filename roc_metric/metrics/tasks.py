@@ -2,15 +2,21 @@
 
 from typing import Any
 
-from .._options import (
-    Average,
-    Label,
-    Task,
-    Thresholds,
-    task_arguments,
+from .._options import Average, Label, Task, Thresholds, choose_form
+from ._kinds import CountsMetric
+from .binary import BinaryAUROC, BinaryAveragePrecision, BinaryPrecisionRecallCurve, BinaryROC
+from .multiclass import (
+    MulticlassAUROC,
+    MulticlassAveragePrecision,
+    MulticlassPrecisionRecallCurve,
+    MulticlassROC,
 )
-from . import binary, multiclass, multilabel
-from ._base import StateMetric
+from .multilabel import (
+    MultilabelAUROC,
+    MultilabelAveragePrecision,
+    MultilabelPrecisionRecallCurve,
+    MultilabelROC,
+)
 
 
 class AUROC:
@@ -47,17 +53,10 @@ class AUROC:
         ignore_index: Label = None,
         validate_args: bool = True,
         **options: Any,
-    ) -> StateMetric:
-        options = (
-            task_arguments(task, num_classes, num_labels, average=average, max_fpr=max_fpr)
-            | options
-        )
-        metric: Any = {
-            "binary": binary.BinaryAUROC,
-            "multiclass": multiclass.MulticlassAUROC,
-            "multilabel": multilabel.MultilabelAUROC,
-        }[task]
-        return metric(
+    ) -> CountsMetric:
+        forms = BinaryAUROC, MulticlassAUROC, MultilabelAUROC
+        form = choose_form(forms, task, num_classes, num_labels, average, max_fpr)
+        return form(
             thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
         )
 
@@ -91,14 +90,10 @@ class ROC:
         ignore_index: Label = None,
         validate_args: bool = True,
         **options: Any,
-    ) -> StateMetric:
-        options = task_arguments(task, num_classes, num_labels) | options
-        metric: Any = {
-            "binary": binary.BinaryROC,
-            "multiclass": multiclass.MulticlassROC,
-            "multilabel": multilabel.MultilabelROC,
-        }[task]
-        return metric(
+    ) -> CountsMetric:
+        forms = BinaryROC, MulticlassROC, MultilabelROC
+        form = choose_form(forms, task, num_classes, num_labels)
+        return form(
             thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
         )
 
@@ -135,14 +130,10 @@ class AveragePrecision:
         ignore_index: Label = None,
         validate_args: bool = True,
         **options: Any,
-    ) -> StateMetric:
-        options = task_arguments(task, num_classes, num_labels, average=average) | options
-        metric: Any = {
-            "binary": binary.BinaryAveragePrecision,
-            "multiclass": multiclass.MulticlassAveragePrecision,
-            "multilabel": multilabel.MultilabelAveragePrecision,
-        }[task]
-        return metric(
+    ) -> CountsMetric:
+        forms = BinaryAveragePrecision, MulticlassAveragePrecision, MultilabelAveragePrecision
+        form = choose_form(forms, task, num_classes, num_labels, average)
+        return form(
             thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
         )
 
@@ -176,13 +167,13 @@ class PrecisionRecallCurve:
         ignore_index: Label = None,
         validate_args: bool = True,
         **options: Any,
-    ) -> StateMetric:
-        options = task_arguments(task, num_classes, num_labels) | options
-        metric: Any = {
-            "binary": binary.BinaryPrecisionRecallCurve,
-            "multiclass": multiclass.MulticlassPrecisionRecallCurve,
-            "multilabel": multilabel.MultilabelPrecisionRecallCurve,
-        }[task]
-        return metric(
+    ) -> CountsMetric:
+        forms = (
+            BinaryPrecisionRecallCurve,
+            MulticlassPrecisionRecallCurve,
+            MultilabelPrecisionRecallCurve,
+        )
+        form = choose_form(forms, task, num_classes, num_labels)
+        return form(
             thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args, **options
         )

@@ -3,16 +3,13 @@
 import dataclasses
 import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from .._inputs.batch import Batch
+from torch import nn
+
 from .._state.edges import HIDDEN, Place
 from .._state.state import new_origin
-from .._watcher import Located
+from .._watcher import Located, Size
 from ._shares import Share
-
-if TYPE_CHECKING:
-    from ..metrics._base import StateMetric
 
 MIN_HEAD_SCORES = 4096
 HEAD_MARGIN = 4  # A filtered sample may have this many times the mean number of rows.
@@ -38,7 +35,7 @@ class Pass:
         self.over = False
         self._token = new_origin()
         self._padded = share.deal.size == HIDDEN or bool(share.deal.twins())
-        self._progress: dict[int, tuple[weakref.ref[StateMetric], _Progress]] = {}
+        self._progress: dict[int, tuple[weakref.ref[nn.Module], _Progress]] = {}
 
     @property
     def at_end(self) -> bool:
@@ -50,26 +47,25 @@ class Pass:
         """Whether this rank has, or may have, drawn a repeat."""
         return self._padded and self.at_end
 
-    def has_served(self, metric: "StateMetric") -> bool:
+    def has_served(self, metric: nn.Module) -> bool:
         """Whether the metric has had all that the pass has given so far."""
         progress = self._of(metric)
         if progress is None or progress.latest < self.index:
             return False
         return progress.regular or progress.updates > self.index
 
-    def awaits(self, metric: "StateMetric") -> bool:
+    def awaits(self, metric: nn.Module) -> bool:
         """Whether an update may be for this pass. Outputs are often kept until it is over."""
         return not self.over or (self.at_end and not self.has_served(metric))
 
-    def pending(self, metric: "StateMetric") -> int:
+    def pending(self, metric: nn.Module) -> int:
         """The number of samples drawn since the metric's latest update."""
         progress = self._of(metric)
         return self._drawn(self.index) - (self._drawn(progress.latest) if progress else 0)
 
-    def places(self, metric: "StateMetric", batch: Batch, sole: bool, tail: bool) -> list[Place]:
+    def places(self, metric: nn.Module, size: Size, sole: bool, tail: bool) -> list[Place]:
         """Record an update, and tell which ends it is at. Unless `sole`, it may be for another."""
-        columns, pending = metric._options.columns or 1, self.pending(metric)
-        rows = batch.preds.numel() // columns
+        (_, rows, columns), pending = size, self.pending(metric)
         if (progress := self._of(metric)) is None:
             progress = _Progress(self.index)
             self._progress[id(metric)] = weakref.ref(metric), progress
@@ -103,30 +99,34 @@ class Pass:
     def _drawn(self, index: int) -> int:
         return min((index + 1) * self.share.batch_size, self.share.deal.samples)
 
-    def _of(self, metric: "StateMetric") -> _Progress | None:
+    def _of(self, metric: nn.Module) -> _Progress | None:
         """By id, since a metric's `==` builds another metric."""
         owner, progress = self._progress.get(id(metric), (None, None))
         return progress if owner is not None and owner() is metric else None
 
 
-def locate(loops: Sequence[Sequence[Pass]], metric: "StateMetric", batch: Batch) -> Located:
+def locate(loops: Sequence[Sequence[Pass]], metric: nn.Module, size: Size) -> Located:
     """The parts of an update, each with its places. It may be for any pass of these `loops`."""
     loops = [[one for one in passes if one.awaits(metric)] for passes in loops]
     passes = [one for passes in loops for one in passes]
+    whole = range(size.length)
     if len(passes) == 1:
-        return [(batch, passes[0].places(metric, batch, sole=True, tail=True))]
+        return [(whole, passes[0].places(metric, size, sole=True, tail=True))]
     if all(one.over for one in passes):  # It may join the outputs of a loop, or of one loader.
         readings = [*filter(None, loops), *([one] for one in passes)]
         sizes = [[one.pending(metric) for one in reading] for reading in readings]
-        fits = [i for i, own in enumerate(sizes) if all(own) and batch.rows % sum(own) == 0]
+        fits = [i for i, own in enumerate(sizes) if all(own) and size.length % sum(own) == 0]
         if fits:
-            best = min(fits, key=lambda i: sum(sizes[i]) != batch.rows)
+            best = min(fits, key=lambda i: sum(sizes[i]) != size.length)
             parts, start = [], 0
             for one, samples in zip(readings[best], sizes[best], strict=True):
-                stop = start + samples * batch.rows // sum(sizes[best])
-                part, start = batch.take(slice(start, stop)), stop
-                parts.append((part, one.places(metric, part, sole=True, tail=True)))
+                stop = start + samples * size.length // sum(sizes[best])
+                part = Size(
+                    stop - start, size.rows * (stop - start) // (size.length or 1), size.columns
+                )
+                parts.append((range(start, stop), one.places(metric, part, sole=True, tail=True)))
+                start = stop
             return parts
     ending = next((one for one in passes if one.has_repeated), None)
-    places = (one.places(metric, batch, sole=False, tail=one is ending) for one in passes)
-    return [(batch, [place for own in places for place in own])]
+    places = (one.places(metric, size, sole=False, tail=one is ending) for one in passes)
+    return [(whole, [place for own in places for place in own])]

@@ -8,8 +8,7 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .._distributed.ranks import rank_and_world
-from .._inputs.batch import Batch
-from .._watcher import Located, Watcher
+from .._watcher import Located, Size, Watcher
 from ._passes import Pass, locate
 from ._shares import share_of
 
@@ -91,14 +90,14 @@ class _Follower(Watcher):
     @staticmethod
     def of(metric: "StateMetric") -> "_Follower":
         if not metric._watchers:
-            metric.watch(_Follower())
+            metric._watchers = (_Follower(),)
         return next(watcher for watcher in metric._watchers if isinstance(watcher, _Follower))
 
-    def follow(self, new: Pass, metric: "StateMetric") -> None:
+    def follow(self, new: Pass, metric: nn.Module) -> None:
         self.before_reset(metric)
         self._passes = [*(one for one in self._passes if not one.over), new]
 
-    def before_reset(self, metric: "StateMetric") -> None:
+    def before_reset(self, metric: nn.Module) -> None:
         # Whoever calls `next` just often enough leaves the iterator open at its last batch.
         self._passes = [
             one
@@ -106,6 +105,6 @@ class _Follower(Watcher):
             if not (one.share.batches and one.at_end and one.has_served(metric))
         ]
 
-    def locate(self, metric: "StateMetric", batch: Batch) -> "Located | None":
+    def locate(self, metric: nn.Module, size: Size) -> Located | None:
         self._passes = [one for one in self._passes if one.awaits(metric)]
-        return locate([self._passes], metric, batch) if self._passes else None
+        return locate([self._passes], metric, size) if self._passes else None

@@ -170,7 +170,7 @@ def _balance(rank, world):
             own = owners(layout, scores, labels, world) == rank
             metric = BinaryAUROC()
             metric.update(scores[own], labels[own])
-            table = metric._pool("compute()").table(for_areas=True)
+            table = metric._pool("compute()").table(in_parts=True)
             held = sum(len(run.keys) for block in table.blocks for run in [block().run])
             assert held <= 1.03 * 60_000 / world, (kind, layout, held)
 

@@ -21,6 +21,7 @@ def halves(data):
 
 def test_every_class_has_a_case():
     exported = {name for name in roc_metric.metrics.__all__ if name not in KINDS}
+    exported.remove("StatisticMetric")  # It has tests of its own.
     assert {case.name for case in CASES} == exported
 
 

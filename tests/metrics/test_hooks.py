@@ -1,4 +1,4 @@
-"""The private torchmetrics methods that `_base.py` overrides are still there, and still called."""
+"""The private torchmetrics methods that we override are still there, and still called."""
 
 import inspect
 
@@ -38,7 +38,8 @@ def test_the_hook_has_its_signature_and_its_caller(name):
 
 
 def test_no_private_method_is_overridden_by_accident():
-    private = {name for name in vars(StateMetric) if name[0] == "_" and name[1] != "_"}
+    ours = [cls for cls in StateMetric.__mro__ if cls.__module__.startswith("roc_metric.")]
+    private = {name for cls in ours for name in vars(cls) if name[0] == "_" and name[1] != "_"}
     assert {name for name in private if inspect.isfunction(getattr(Metric, name, None))} == set(
         HOOKS
     )

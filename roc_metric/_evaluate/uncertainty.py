@@ -4,41 +4,42 @@ import math
 
 import torch
 
-from ._backend.arrays import CPU, download, scalar, to_array
-from ._distributed.pool import Pool
-from ._inputs import flags
-from ._inputs.samples import Dtypes, Samples, as_one
-from ._stats import delong, intervals, points, resampling
-from ._stats.intervals import AUROCComparison, AUROCInterval, Method
-from ._stats.resampling import Population
-from ._stats.undefined import Undefined, check_defined
-from ._stats.variance import GroupSums, NotCoveredError, Sums
-from .curve.bootstrap import Bootstrap, Settings
+from .._backend.arrays import CPU, download, scalar, to_array
+from .._inputs import flags
+from .._inputs.samples import Dtypes, Samples, as_one
+from .._stats import delong, intervals, points, resampling
+from .._stats.area import AREA
+from .._stats.intervals import AUROCComparison, AUROCInterval, Method
+from .._stats.resampling import Population
+from .._stats.variance import GroupSums, NotCoveredError, Sums
+from ..curve.bootstrap import Bootstrap, Settings
+from .pool import Pool
+from .results import check_defined
 
 
-def interval(pool: Pool, level: float, method: Method, mode: Undefined) -> AUROCInterval:
+def interval(pool: Pool, level: float, method: Method) -> AUROCInterval:
     _check_independent(pool)
     sums: Sums | GroupSums
     if pool.grouped:
         sums = delong.of_groups(pool.samples())
     else:
-        sums = delong.of_table(pool.table(for_areas=True))
-    if not check_defined(*sums.class_sizes(), mode):
+        sums = delong.of_table(pool.table(in_parts=True))
+    if not check_defined(pool, AREA, *sums.class_sizes()):
         return AUROCInterval(*(scalar(math.nan, pool.device) for _ in AUROCInterval._fields))
     return intervals.auroc_interval(sums.area(), sums.variance(), level, method, pool.device)
 
 
-def compare(a: Pool, b: Pool, level: float, mode: Undefined) -> AUROCComparison:
+def compare(a: Pool, b: Pool, level: float) -> AUROCComparison:
     """The paired test of two pools that differ only in their scores."""
     _check_independent(a)
     sum_differences = delong.of_groups if a.grouped else delong.of_difference
     sums = sum_differences(a.samples(), b.samples().to(a.device))
-    if not check_defined(*sums.class_sizes(), mode):
+    if not check_defined(a, AREA, *sums.class_sizes()):
         return AUROCComparison(*(scalar(math.nan, a.device) for _ in AUROCComparison._fields))
     return intervals.z_test(sums.area(), math.sqrt(sums.variance().value), level, a.device)
 
 
-def bootstrap(pool: Pool, settings: Settings, mode: Undefined) -> Bootstrap:
+def bootstrap(pool: Pool, settings: Settings) -> Bootstrap:
     if pool.options.grid is not None:
         raise NotCoveredError(
             "The bootstrap needs the samples, but a binned metric keeps only their counts in each "
@@ -53,7 +54,7 @@ def bootstrap(pool: Pool, settings: Settings, mode: Undefined) -> Bootstrap:
         )
     pool = pool.gathered()
     population, dtype = _population(pool), Dtypes.of(pool.state.chunks).scores or torch.float32
-    check_defined(population.positives.reached[-1], population.negatives.reached[-1], mode)
+    check_defined(pool, AREA, population.positives.reached[-1], population.negatives.reached[-1])
     return Bootstrap(population, settings, dtype, pool.device)
 
 

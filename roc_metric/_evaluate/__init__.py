@@ -1,0 +1,1 @@
+"""From the samples of one rank or of all to what the user gets."""
