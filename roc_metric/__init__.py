@@ -10,54 +10,11 @@ from ._stats.intervals import AUROCComparison, AUROCInterval
 from ._stats.statistic import Statistic
 from .curve import OperatingPoint, PRCurve, PRCurves, PRPoint, ROCCurve, ROCCurves
 from .curve.bootstrap import Bootstrap, Interval, ThresholdIntervals
-from .functional import (
-    auroc,
-    auroc_interval,
-    average_precision,
-    binary_auroc,
-    binary_average_precision,
-    binary_precision_recall_curve,
-    binary_roc,
-    bootstrap,
-    compare_auroc,
-    compare_independent,
-    confusion_counts,
-    evaluate,
-    grouped_auroc,
-    multiclass_auroc,
-    multiclass_average_precision,
-    multiclass_precision_recall_curve,
-    multiclass_roc,
-    multilabel_auroc,
-    multilabel_average_precision,
-    multilabel_precision_recall_curve,
-    multilabel_roc,
-    precision_recall_curve,
-    roc,
-)
+from .functional import *
 from .padding import Unpadded
 
 if TYPE_CHECKING:
-    from .metrics import (
-        AUROC,
-        ROC,
-        AveragePrecision,
-        BinaryAUROC,
-        BinaryAveragePrecision,
-        BinaryPrecisionRecallCurve,
-        BinaryROC,
-        GroupedAUROC,
-        MulticlassAUROC,
-        MulticlassAveragePrecision,
-        MulticlassPrecisionRecallCurve,
-        MulticlassROC,
-        MultilabelAUROC,
-        MultilabelAveragePrecision,
-        MultilabelPrecisionRecallCurve,
-        MultilabelROC,
-        PrecisionRecallCurve,
-        StatisticMetric,
-    )
+    from .metrics import *
 
 __version__ = "0.3.0"
 __all__ = [

@@ -32,6 +32,16 @@ def block_size(device: torch.device) -> int:
     return HOST_BLOCK if device == CPU else DEVICE_BLOCK
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` that cover `count` items. The last may be shorter."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def even_slices(count: int, parts: int) -> list[slice]:
+    """So many consecutive slices that cover `count` items, and differ by at most one."""
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
 def widest_float(device: torch.device) -> torch.dtype:
     return torch.float64 if device == CPU or device.type not in WITHOUT_FLOAT64 else torch.float32
 

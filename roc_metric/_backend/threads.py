@@ -42,8 +42,16 @@ def shared_block_size(rows: int, device: torch.device) -> int:
     return math.ceil(rows / (threads * turns))
 
 
+def map_blocks(
+    function: Callable[[slice], R], rows: int, device: torch.device = arrays.CPU, width: int = 1
+) -> list[R]:
+    """What `function` gives for each cache-sized block of rows that have `width` values each."""
+    blocks = arrays.slices(rows, max(arrays.block_size(device) // width, 1))
+    return map_threads(function, blocks, thread_count(rows * width, device))
+
+
 def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """`list(map(function, items))`. The caller works too, so that it need not be woken."""
+    """`list(map(function, items))` on so many threads, of which the caller is one."""
     if threads == 1 or len(items) <= 1:
         return list(map(function, items))
     results: list[Any] = [None] * len(items)

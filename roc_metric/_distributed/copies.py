@@ -23,11 +23,11 @@ from .ranks import Ranks
 from .repeats import Head
 
 MAX_CHANCE = 1e-4  # that any two ranks would draw equal scores, were they independent
-_BUCKETS = 1 << 12  # Scores are counted in these. Joining some can only overstate the chance.
+_BUCKETS = 1 << 12  # Scores are counted by their hash. A collision only overstates the chance.
 
 
 def sizes_of(state: State) -> tuple[int, int]:
-    """Two sums that are equal for copies, and quick enough to take at every `compute`."""
+    """The samples and the nonzero labels, which are equal for copies and quick to count."""
     if isinstance(state, BinState) and state.chunks:
         _, tp, fp = state.total(CPU)
         first, second = (int(t.sum().float().view(torch.int32)) for t in (tp, fp))
@@ -91,7 +91,7 @@ def find_copies(
 
 
 def _have_one_shard(first: list[Head], second: list[Head]) -> bool:
-    """Under sequence parallelism, ranks have one shard, but each has other parts of its samples."""
+    """Whether they got one shard and began it alike. Under sequence parallelism they do not."""
     return 0 < len(first) == len(second) and all(
         a.key == b.key and a.rows.equals(b.rows) for a, b in zip(first, second, strict=True)
     )
@@ -118,18 +118,18 @@ def _contents(state: State) -> tuple[int, float]:
             if piece.labels.ndim == 1 and not (piece := piece.present()).rows:
                 continue
             times = piece.weights.numpy() if _is_folded(piece) else np.ones(piece.rows, np.int64)
-            columns = piece._replace(weights=piece.weights[:0]) if _is_folded(piece) else piece
-            digest += int(_hash([c for c in columns if c.numel()]) @ times.view(np.uint64))
+            fields = piece._replace(weights=piece.weights[:0]) if _is_folded(piece) else piece
+            digest += int(_hash([c for c in fields if c.numel()]) @ times.view(np.uint64))
             buckets = (_hash([piece.scores]) % np.uint64(_BUCKETS)).view(np.int64)
             cells += np.bincount(buckets, times, _BUCKETS)
     return digest % 2**64, _chance(cells)
 
 
-def _hash(columns: Sequence[Tensor]) -> np.ndarray:
-    """A uint64 for each row of these columns."""
-    total = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        values = to_array(column.cpu()).reshape(len(column), -1)
+def _hash(fields: Sequence[Tensor]) -> np.ndarray:
+    """A uint64 for each row of these fields."""
+    total = np.zeros(len(fields[0]), np.uint64)
+    for field in fields:
+        values = to_array(field.cpu()).reshape(len(field), -1)
         bits = values.view(f"u{values.itemsize}").astype(np.uint64)
         bits += total[:, None] + _mix(np.arange(1, bits.shape[1] + 1, dtype=np.uint64))
         total = _mix(bits).sum(1)

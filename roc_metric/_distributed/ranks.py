@@ -82,7 +82,7 @@ class Ranks:
         return fallback if self.failed else self.defer_error(work, fallback)
 
     def defer_error(self, work: Callable[[], T], fallback: T) -> T:
-        """The same, but `work` runs even after a failure, as it must if it makes collectives."""
+        """Like `attempt`, but `work` runs even after a failure, as it must to make collectives."""
         try:
             return work()
         except Exception as error:

@@ -45,13 +45,13 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, samples: Samples) -> "Rows":
-        scores, labels = (to_array(column.cpu()) for column in samples[:2])
+        scores, labels = (to_array(field.cpu()) for field in samples[:2])
         scores, labels = (c if c.ndim > 1 else c[:, None] for c in (scores, labels))
         present = labels != absent_label(samples.labels)
         return cls(np.where(present, scores, 0), labels, present.any(1))
 
     def take(self, rows: slice | np.ndarray) -> "Rows":
-        return Rows(*(column[rows] for column in self))
+        return Rows(*(field[rows] for field in self))
 
     def equals(self, other: "Rows", rounding: float = ROUNDINGS[-1], scale: float = 0) -> bool:
         """Whether the present rows are alike. A twin's padding need not be as long."""
@@ -78,7 +78,10 @@ def heads_of(edges: Sequence[Edge]) -> list[Head]:
 
 
 def _keys(edges: Sequence[Edge]) -> dict[int, tuple[int, ...]]:
-    """For each pass, what all ranks call it, and then its shard. Passes count from the latest."""
+    """A key for each pass that is equal on all ranks, but for its last item, which is the shard.
+
+    Passes over equal loaders are told apart by how many came after them.
+    """
     keys: dict[int, tuple[int, ...]] = {}
     later = Counter[tuple[int, ...]]()
     for place, _ in reversed(edges):
@@ -124,7 +127,11 @@ def find_repeats(edges: Sequence[Edge], heads_by_rank: Iterable[list[Head]]) -> 
 def _cut_pass(
     tails: list[Edge], heads: Sequence[list[Head]], indices: list[int], every_head: list[Head]
 ) -> Cuts | None:
-    """`heads` has the first updates of each twin's shard, and `indices` its place in them."""
+    """The cuts of one pass's tails, or None if its repeats are not where they should be.
+
+    For each repeat, `heads` has the first updates of its twin's shard, and `indices` has the twin's
+    place in them.
+    """
     # If both ends had as many updates, each has its partner. Otherwise the outermost two have.
     pairs = len(tails) if all(len(updates) == len(tails) for updates in heads) else 1
     cuts = {}
@@ -167,9 +174,10 @@ def _cut(tail: Edge, heads: list[Head], indices: list[int], every_head: list[Hea
 
 
 def _is_twin(last: Rows, first: Rows, rounding: float, usual: np.ndarray) -> bool:
-    """In 16 bits, a score near 0 carries the rounding of the `usual` scores of its model.
+    """Whether the rows are equal but for rounding.
 
-    That much is allowed only if few of them come as close to the twin as this row does.
+    In 16 bits, a score near 0 can be off by as much as the model's larger, `usual` scores are. That
+    much is allowed only if few of those come as close to the twin as this row does.
     """
     if last.equals(first, rounding):
         return True
@@ -208,7 +216,7 @@ def _overlap(tail: Rows, head: Rows, roundings: Sequence[float], usual: np.ndarr
 
 
 def _in_16_bits(scores: np.ndarray) -> bool:
-    """By their digits, since they may have been cast to float32."""
+    """Whether the scores came from 16-bit floats, even if they were cast to float32 since."""
     return bool((np.frexp(scores[np.isfinite(scores)])[0] * 2**11 % 1 == 0).all())
 
 

@@ -44,10 +44,10 @@ class _Probes(NamedTuple):
     rows: float  # that each value stands for
 
 
-def _probe(column: Tensor, rank: int, world: int, count: int = PROBES) -> _Probes:
-    # Staggered probes fall between one another where the ranks' values are alike.
-    stride = len(column) // count + 1
-    values = column[stride * (2 * rank + 1) // (2 * world) :: stride]
+def _probe(field: Tensor, rank: int, world: int, count: int = PROBES) -> _Probes:
+    # Each rank starts elsewhere, so that ranks with like values do not all offer the same ones.
+    stride = len(field) // count + 1
+    values = field[stride * (2 * rank + 1) // (2 * world) :: stride]
     return _Probes(arrays.download(to_array(values)).copy(), stride)
 
 
@@ -68,13 +68,15 @@ def by_score(
 
     There are at most as many curves as ranks. A team's first rank gets its highest scores.
     """
-    teams = [range(*ends) for ends in pairwise(_shares(world, len(curves)))]
+    teams = [range(world)[members] for members in arrays.even_slices(world, len(curves))]
     own: list[list[Samples]] = []
 
     def sort_and_probe() -> list[list[_Probes]]:
         own.extend(in_order(curve(), dtypes, ranks.device) for curve in curves)
         count = PROBES // len(curves) + 16
-        return [[_probe(run.scores, ranks.rank, world, count) for run in runs] for runs in own]
+        return [
+            [_probe(chunk.scores, ranks.rank, world, count) for chunk in chunks] for chunks in own
+        ]
 
     probes = ranks.share(sort_and_probe, room=16 * PROBES + 600 * len(curves))
 
@@ -84,7 +86,7 @@ def by_score(
             offered = [_Probes(-values, rows) for rank in probes for values, rows in rank[i]]
             longest_tie = max(int(sum(p.rows for p in offered)) // world**2, 2)
             splitters = _splitters(offered, len(team))
-            cuts = [_cut(run, splitters, longest_tie) for run in own.pop(0)]
+            cuts = [_cut(chunk, splitters, longest_tie) for chunk in own.pop(0)]
             parcels += [[c for cut in cuts for c in cut[k]] for k in range(len(team))]
         return parcels
 
@@ -95,22 +97,21 @@ def by_score(
     return table._replace(peers=Team(ranks, next(t for t in teams if ranks.rank in t)))
 
 
-def _shares(count: int, parts: int) -> list[int]:
-    return [count * i // parts for i in range(parts + 1)]
-
-
-def _cut(run: Samples, splitters: np.ndarray, longest_tie: int) -> list[list[Samples]]:
+def _cut(chunk: Samples, splitters: np.ndarray, longest_tie: int) -> list[list[Samples]]:
     """Sorted samples in ranges that start at the negated scores `splitters`.
 
-    A tie of more than `longest_tie` rows at a range's start becomes two rows, to swell no range.
+    A tie of more than `longest_tie` rows at a range's start becomes two rows with counts, so that
+    it does not all end up on one rank.
     """
-    starts, stops = _places(run.scores, splitters)
+    starts, stops = _places(chunk.scores, splitters)
     ranges = []
-    for (start, stop), tie_stop in zip(pairwise([0, *starts, run.rows]), [0, *stops], strict=True):
+    for (start, stop), tie_stop in zip(
+        pairwise([0, *starts, chunk.rows]), [0, *stops], strict=True
+    ):
         counted = min(tie_stop, stop) - start > longest_tie
-        pieces = [_two_rows(run.slice(start, tie_stop))] if counted else []
+        pieces = [_two_rows(chunk.slice(start, tie_stop))] if counted else []
         start = tie_stop if counted else start
-        ranges.append([*pieces, run.slice(start, stop)] if start < stop else pieces)
+        ranges.append([*pieces, chunk.slice(start, stop)] if start < stop else pieces)
     return ranges
 
 
@@ -146,16 +147,11 @@ def by_column(
 
     def address() -> list[list[Samples]]:
         own = columns()
-        bands = [slice(*ends) for ends in pairwise(_shares(count, world))]
-        return [[own.multilabel(band)] if own.rows else [] for band in bands]
+        return [
+            [own.multilabel(band)] if own.rows else [] for band in arrays.even_slices(count, world)
+        ]
 
     return exchange(ranks.attempt(address, [[]] * world), ranks)
-
-
-def own_columns(count: int, rank: int, world: int) -> int:
-    """How many columns `by_column` gives this rank."""
-    edges = _shares(count, world)
-    return edges[rank + 1] - edges[rank]
 
 
 def by_group(chunks: Sequence[Samples], ranks: Ranks, world: int) -> list[Samples]:

@@ -1,4 +1,4 @@
-"""Sending chunks as bytes, so that one collective carries all their columns and dtypes."""
+"""Sending chunks as bytes, so that one collective carries all their fields and dtypes."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from .._backend.arrays import even_slices
 from .._distributed import copies, repeats, shard, transport
 from .._distributed.ranks import Ranks
 from .._inputs import flags
@@ -146,7 +147,7 @@ class RankPool(Pool):
 
             def read() -> np.ndarray:
                 if not arrived:
-                    return np.zeros((3, shard.own_columns(count, ranks.rank, world)))
+                    return np.zeros((3, count))[:, even_slices(count, world)[ranks.rank]]
                 return statistic._of_tables(Columns(arrived).tables())
 
         else:  # Each column gets a team of ranks.

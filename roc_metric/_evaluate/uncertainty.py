@@ -77,7 +77,7 @@ def _population(pool: Pool) -> Population:
         tp, fp, thresholds, *_ = points.of_table(pool.table(), points.COUNTS)
         return resampling.from_counts(*(download(to_array(c)) for c in (tp, fp, thresholds[1:])))
     samples = as_one([_unfolded(chunk.to(CPU)) for chunk in chunks])
-    scores, labels, weights, groups = (download(to_array(column)) for column in samples)
+    scores, labels, weights, groups = (download(to_array(field)) for field in samples)
     return resampling.from_samples(
         scores, labels, weights if samples.weighted else None, groups if samples.grouped else None
     )
@@ -87,4 +87,4 @@ def _unfolded(chunk: Samples) -> Samples:
     """A row for each sample, where a chunk's rows have repeat counts."""
     if not chunk.weighted or chunk.weights.is_floating_point():
         return chunk
-    return Samples.of(*(column.repeat_interleave(chunk.weights) for column in chunk[:2]))
+    return Samples.of(*(field.repeat_interleave(chunk.weights) for field in chunk[:2]))

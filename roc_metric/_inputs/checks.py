@@ -110,14 +110,13 @@ def _labels_in_blocks(
     labels = arrays.empty(tuple(batch.target.shape), dtype, scores.device)
     out, step = to_array(labels), -(-size // (options.columns or 1))
 
-    def read_piece(start: int) -> bool:
-        rows = slice(start, start + step)
+    def read_piece(rows: slice) -> bool:
         own = scores[rows], None if weights is None else weights[rows]
         out[rows], some_absent = _checked_labels(batch.take(rows), *own, options)
         return some_absent
 
     threads = thread_count(count, scores.device)
-    return labels, any(map_threads(read_piece, range(0, len(labels), step), threads))
+    return labels, any(map_threads(read_piece, arrays.slices(len(labels), step), threads))
 
 
 def _labels_without_waiting(
@@ -161,7 +160,7 @@ def _checked_labels(
     labels, absent, checks = _label(batch, scores, weights, options)
     xp = namespace(labels)
     if xp is torch and checks and not torch.stack([check.wrong.any() for check in checks]).any():
-        checks = []  # One wait has served them all.
+        checks = []  # A single wait has shown that none of them fails.
     for fault, values, wrong in checks:
         if xp.count_nonzero(wrong):
             raise _BadValueError(fault, values[wrong][0].item())
@@ -209,7 +208,7 @@ def _plain_labels(classes: np.ndarray, options: Options) -> np.ndarray | None:
 
 
 def _has_half_nan(preds: Tensor) -> bool:
-    """From the bits, which saves widening the scores."""
+    """Whether 16-bit scores hold a NaN. Looking at their bits saves widening them."""
     infinity = 0x7C00 if preds.dtype == torch.float16 else 0x7F80
     return greatest(preds.view(torch.int16).numpy() & 0x7FFF) > infinity
 
@@ -306,7 +305,7 @@ def _equals(classes: Array, label: Label) -> Array:
 
 
 def _rounded(integers: Tensor, floats: Tensor) -> Array:
-    """Where converting changed the value. Only those past the last gapless integer can."""
+    """Where converting the integers to floats changed them, as it can only very large ones."""
     whole, converted = to_array(integers), to_array(floats)
     suspect = abs(converted) >= 2 / torch.finfo(floats.dtype).eps
     if integers.element_size() <= 2 or (integers.is_cpu and not suspect.any()):

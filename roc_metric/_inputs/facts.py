@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._backend import arrays
 from .._backend.arrays import Array, greatest, least, namespace, to_array
-from .._backend.threads import map_threads, thread_count
+from .._backend.threads import map_blocks
 from . import flags
 from .samples import ABSENT, NO_CLASS, Samples
 
@@ -33,11 +32,12 @@ def of_class_scores(samples: Samples) -> Array:
 
     found = False
 
-    def look_at(piece: Samples) -> None:
+    def look_at(block: slice) -> None:
         nonlocal found
-        if found or (
-            least(piece.labels.numpy()) == NO_CLASS and not (piece := piece.present()).rows
-        ):
+        if found:
+            return
+        piece = samples.slice(block.start, block.stop)
+        if least(piece.labels.numpy()) == NO_CLASS and not (piece := piece.present()).rows:
             return
         scores = to_array(piece.scores)
         excess = max(-least(scores), greatest(scores) - 1)
@@ -46,8 +46,7 @@ def of_class_scores(samples: Samples) -> Array:
         ):
             found = True
 
-    pieces = samples.pieces(max(arrays.HOST_BLOCK // samples.scores.shape[1], 1))
-    map_threads(look_at, pieces, thread_count(samples.scores.numel(), arrays.CPU))
+    map_blocks(look_at, samples.rows, width=samples.scores.shape[1])
     return found * flags.LOGITS
 
 

@@ -54,7 +54,7 @@ class Samples(NamedTuple):
         return self.groups.numel() > 0
 
     def to(self, device: torch.device) -> "Samples":
-        return Samples(*(column.to(device) for column in self))
+        return Samples(*(field.to(device) for field in self))
 
     def pieces(self, size: int) -> list["Samples"]:
         """Consecutive views of at most `size` rows."""
@@ -63,7 +63,7 @@ class Samples(NamedTuple):
         return [self.slice(start, start + size) for start in range(0, self.rows, size)]
 
     def slice(self, start: int, stop: int) -> "Samples":
-        return Samples(*(column[start:stop] if column.numel() else column for column in self))
+        return Samples(*(field[start:stop] if field.numel() else field for field in self))
 
     def copy(self) -> "Samples":
         return Samples(*(arrays.copy(field) if field.numel() else field for field in self))
@@ -82,21 +82,21 @@ def absent_label(labels: Tensor) -> int:
 
 @functools.cache
 def nothing(device: torch.device) -> Tensor:
-    """What stands for a column that is not in use."""
+    """What stands for a field that is not in use."""
     return torch.empty(0, dtype=torch.float32, device=device)
 
 
 def concatenate(chunks: Sequence[Chunk]) -> Chunk:
     """A fresh chunk from several that are `alike`."""
-    columns = zip(*([chunk for chunk in chunks if chunk[0].numel()] or chunks[:1]), strict=True)
-    return type(chunks[0])(*(join(c) if c[0].numel() else c[0] for c in columns))
+    fields = zip(*([chunk for chunk in chunks if chunk[0].numel()] or chunks[:1]), strict=True)
+    return type(chunks[0])(*(join(c) if c[0].numel() else c[0] for c in fields))
 
 
 def alike(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
-    """The chunks in sets that use the same columns, with the same dtypes."""
+    """The chunks in sets that use the same fields, with the same dtypes."""
     sets: dict[Any, list[Chunk]] = defaultdict(list)
     for chunk in chunks:
-        sets[tuple([column.numel() and column.dtype for column in chunk])].append(chunk)
+        sets[tuple([field.numel() and field.dtype for field in chunk])].append(chunk)
     return list(sets.values())
 
 

@@ -29,7 +29,7 @@ class Bins(NamedTuple):
     fp: Tensor
 
     def to(self, device: torch.device) -> "Bins":
-        return Bins(*(column.to(device) for column in self))
+        return Bins(*(field.to(device) for field in self))
 
 
 def no_bins(grid: Grid, columns: int, device: torch.device) -> Bins:
@@ -91,7 +91,7 @@ def at_thresholds(samples: Samples, grid: Grid) -> Samples:
 
 
 def _histogram(scores: Array, labels: Array, weights: Array | None, thresholds: Tensor) -> Array:
-    """The samples by label, column and first threshold reached. No output size is waited for."""
+    """Count the samples by label, column and first threshold reached, without waiting."""
     xp, size = namespace(scores), len(thresholds) + 1
     shape = (ABSENT + 1, *scores.shape[:-1], size)
     columns = len(scores) if scores.ndim > 1 else 1

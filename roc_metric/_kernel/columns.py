@@ -19,7 +19,6 @@ from .keys import absent_key
 from .pack import Piece, pack
 from .segments import Segments
 from .softmax import Normalizers, probabilities
-from .sort import Run
 from .stack import CACHE_LINE, Stack
 from .table import Table, Tables, table_of, table_of_runs, then, unchanged
 
@@ -47,7 +46,7 @@ class Columns:
         if self._multiclass and len(self._labels) and (not on_host or least(self._labels) < 0):
             self._absent = (self._labels == NO_CLASS).view(namespace(self._labels).uint8) * ABSENT
             if softmax and on_host:
-                # An absent row may hold NaN, which would mislead the host's shortcuts for the rest.
+                # An absent row may hold NaN, which would spoil the maximum and the sum of a block.
                 scores = tuple(
                     c.scores.masked_fill(c.labels[:, None] == NO_CLASS, 0) for c in chunks
                 )
@@ -82,7 +81,7 @@ class Columns:
     def row_blocks(self, columns: slice) -> list[slice]:
         """Slices of the rows that make a block with these columns."""
         step = max(arrays.block_size(self.home) // (columns.stop - columns.start), 1)
-        return [slice(start, start + step) for start in range(0, self.rows, step)]
+        return arrays.slices(self.rows, step)
 
     def binary(self, columns: slice) -> list[Samples]:
         """The samples of these columns, pooled."""
@@ -110,7 +109,8 @@ class Columns:
             # The keys that all threads hold at one time take about 2 bytes for each score.
             key_bytes = 8 if self.dtypes.scores == torch.float64 else 4
             width = max(width, min(CACHE_LINE, 2 * self.count // (threads * key_bytes)))
-        bands = _even_slices(self.count, max(width, 1), threads)
+        turns = math.ceil(self.count / max(width, 1) / threads)  # All threads get as many bands.
+        bands = arrays.even_slices(self.count, min(turns * threads, self.count))
         return Tables(
             [partial(self._sort, band) for band in bands], self.dtypes, self.device, threads
         )
@@ -129,12 +129,12 @@ class Columns:
         weights, decode = self.weights(band), then(codec.decode, self.transform)
 
         def table(i: int) -> Table:
-            run = sort.sort(Run(keys[i], None if weights is None else weights[i]))
+            run = sort.sort(keys[i], None if weights is None else weights[i])
             run = runs.without_absent(run) if some_absent else run
             return table_of_runs([run], decode, self.dtypes, self.device)
 
         def block(part: slice) -> Block:
-            run = sort.sort_each(Run(keys[part], None if weights is None else weights[part]))
+            run = sort.sort_each(keys[part], None if weights is None else weights[part])
             layout = Segments.even(part.stop - part.start, self.rows, keys)
             if some_absent:
                 present = nonzero(run.keys != absent_key(keys))
@@ -142,14 +142,8 @@ class Columns:
             return Block(run, layout, decode)
 
         if width := arrays.block_size(device) // self.rows:
-            return [block(part) for part in _even_slices(count, width)]
+            return [block(part) for part in arrays.even_slices(count, math.ceil(count / width))]
         return [table(i) for i in range(count)]
-
-
-def _even_slices(count: int, longest: int, threads: int = 1) -> list[slice]:
-    """Slices of at most `longest` that cover `count`, and divide evenly among the threads."""
-    parts = min(math.ceil(count / longest / threads) * threads, count)
-    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
 def _joined(chunks: Sequence[Tensor]) -> Array:

@@ -17,7 +17,6 @@ from .keys import WIDE, WIDE_BITS
 from .numbering import number
 from .ordering import pack_samples
 from .segments import Segments, Whole, tie_edges
-from .sort import Run
 from .table import Table, Tables, table_of_runs
 
 MAX_SPAN = (1 << (63 - WIDE_BITS)) - 1  # of the ids that fit in a key
@@ -38,9 +37,9 @@ def tabulate(
     ids, lowest, distinct = _small_ids([to_array(chunk.groups) for chunk in chunks])
     keys, codec, _ = pack_samples(chunks, dtypes, roomy=True)
     size, threads = arrays.block_size(counting), thread_count(rows, counting)
-    # This makes a `WIDE` key, which has a sign, count from 0 as a ranked one does.
+    # A `WIDE` key may be negative, and would then borrow from the id above it.
     offset = 1 << (WIDE_BITS - 1) if codec is WIDE else 0
-    pieces = [column[i : i + size] for column in ids for i in range(0, len(column), size)]
+    pieces = [own[rows] for own in ids for rows in arrays.slices(len(own), size)]
     edges = list(accumulate(map(len, pieces), initial=0))
 
     def add_ids(i: int) -> None:
@@ -50,7 +49,7 @@ def tabulate(
         keys[edges[i] : edges[i + 1]] += above
 
     map_threads(add_ids, range(len(pieces)), threads)
-    run = sort.sort(Run(keys, to_array(chunks[0].weights) if chunks[0].weighted else None))
+    run = sort.sort(keys, to_array(chunks[0].weights) if chunks[0].weighted else None)
 
     def part(start: int, stop: int) -> list[Block | Table]:
         own = run.slice(start, stop)
@@ -71,14 +70,14 @@ def _is_plain(chunk: Samples) -> bool:
     return chunk.rows > 0 and not chunk.weighted and greatest(to_array(chunk.labels)) != ABSENT
 
 
-def _small_ids(columns: list[Array]) -> tuple[list[Array], int, Array | None]:
+def _small_ids(chunks: list[Array]) -> tuple[list[Array], int, Array | None]:
     """Ids that fit in a key once the lowest is taken off, and the given ones if they differ."""
-    if len(columns) > 1:
-        lowest = min(map(least, columns))
-        if max(map(greatest, columns)) - lowest < MAX_SPAN:
-            return columns, lowest, None
-        columns = [np.concatenate(columns)]
-    ids, lowest, _, distinct = number(columns[0], MAX_SPAN)
+    if len(chunks) > 1:
+        lowest = min(map(least, chunks))
+        if max(map(greatest, chunks)) - lowest < MAX_SPAN:
+            return chunks, lowest, None
+        chunks = [np.concatenate(chunks)]
+    ids, lowest, _, distinct = number(chunks[0], MAX_SPAN)
     return [ids], lowest, distinct
 
 
@@ -87,7 +86,7 @@ def _segments(keys: Array) -> Segments:
 
 
 def _cuts(keys: Array, size: int) -> list[int]:
-    """Rows at which groups start, such that more than 2 * `size` rows between two are one group."""
+    """Cut the rows between groups, about every `size` rows. A larger one gets a part to itself."""
     if len(keys) <= size:
         return [0, len(keys)]
     xp, ids = namespace(keys), keys[size::size] >> WIDE_BITS

@@ -6,12 +6,12 @@ import numpy as np
 
 from .._backend import arrays
 from .._backend.arrays import Array, greatest, least, namespace, nonzero
-from .._backend.threads import map_threads, thread_count
+from .._backend.threads import map_blocks
 from . import sort
 from .segments import Whole, tie_edges
 
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # 2**64 over it, which spreads even steps the most evenly
-_LONG_RUNS = 8  # From this mean length on, it pays to rank each run of equal ids only once.
+_LONG_STRETCH = 8  # From this mean length on, it pays to rank each stretch of equal ids only once.
 
 
 class Numbering(NamedTuple):
@@ -24,17 +24,8 @@ class Numbering(NamedTuple):
 
     def numbers(self) -> Array:
         """`ids - lowest`, as int32 if that holds them."""
-        xp, size = namespace(self.ids), arrays.HOST_BLOCK
-        dtype = xp.int32 if self.span <= 2**31 else xp.int64
-        if xp is not np:
-            return (self.ids - self.lowest).to(dtype)
-        numbers = np.empty(len(self.ids), dtype)
-
-        def subtract(start: int) -> None:
-            numbers[start : start + size] = self.ids[start : start + size] - self.lowest
-
-        map_threads(subtract, range(0, len(numbers), size), thread_count(len(numbers), arrays.CPU))
-        return numbers
+        xp = namespace(self.ids)
+        return arrays.cast(self.ids - self.lowest, xp.int32 if self.span <= 2**31 else xp.int64)
 
 
 def number(ids: Array, max_span: int) -> Numbering:
@@ -46,7 +37,7 @@ def number(ids: Array, max_span: int) -> Numbering:
         return Numbering(ids, low, high - low + 1, None)
     if not isinstance(ids, np.ndarray) or len(ids) <= arrays.HOST_BLOCK:
         distinct, ranks = sort.dense_ranks(ids)
-    elif _LONG_RUNS * np.count_nonzero(ids[1:] != ids[:-1]) < len(ids):
+    elif _LONG_STRETCH * np.count_nonzero(ids[1:] != ids[:-1]) < len(ids):
         edges = tie_edges(ids, Whole(len(ids)))
         distinct, ranks = sort.dense_ranks(ids.take(edges[:-1]))
         ranks = ranks.repeat(np.diff(edges))
@@ -57,9 +48,9 @@ def number(ids: Array, max_span: int) -> Numbering:
 
 def _look_up(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`dense_ranks` through a hash table, which fits in a cache where ids repeat."""
-    ordered = sort.sort(sort.Run(ids.copy())).keys
+    ordered = sort.sort(ids.copy()).keys
     distinct = ordered.take(tie_edges(ordered, Whole(len(ids)))[:-1])
-    ranks, size = ordered, arrays.HOST_BLOCK  # Its memory is free again.
+    ranks = ordered  # This reuses its memory.
     # An id that loses its slot in one table gets another chance in the next, smaller one.
     tables: list[np.ndarray] = []
     left = np.arange(len(distinct))
@@ -78,10 +69,10 @@ def _look_up(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             found[missed] = find(wanted.take(missed), level + 1)
         return found
 
-    def fill(start: int) -> None:
-        ranks[start : start + size] = find(ids[start : start + size], 0)
+    def fill(block: slice) -> None:
+        ranks[block] = find(ids[block], 0)
 
-    map_threads(fill, range(0, len(ids), size), thread_count(len(ids), arrays.CPU))
+    map_blocks(fill, len(ids))
     return distinct, ranks
 
 

@@ -10,7 +10,7 @@ import torch
 
 from .._backend import arrays
 from .._backend.arrays import Array, to_array, to_tensor
-from .._backend.threads import map_threads, shared_block_size, thread_count
+from .._backend.threads import map_blocks, shared_block_size
 from .._inputs.samples import ABSENT, Dtypes, Samples, alike, as_one, concatenate
 from . import patterns, runs, sort, ties
 from .keys import NARROW, WIDE, Codec, labels_of
@@ -21,7 +21,7 @@ FEW_PER_BLOCK = 64  # `sort_few` serves up to a 64th of a block.
 
 
 class Sorted(NamedTuple):
-    """Samples from high scores to low, as a run without weights, or one with, or both."""
+    """Samples from high scores to low: a run of those without weights, and one of the others."""
 
     runs: list[Run]  # on the `counting_device` of `device`
     codec: Codec
@@ -37,14 +37,13 @@ class Sorted(NamedTuple):
         device, rows = arrays.counting_device(self.device), len(run.keys)
         assert self.dtypes.scores is not None
         scores = arrays.empty(rows, torch.promote_types(self.dtypes.scores, torch.float32), device)
-        labels, size = arrays.empty(rows, torch.uint8, device), arrays.block_size(device)
+        labels = arrays.empty(rows, torch.uint8, device)
 
-        def decode(start: int) -> None:
-            block = slice(start, start + size)
+        def decode(block: slice) -> None:
             to_array(scores)[block] = self.codec.decode(run.keys[block])
             to_array(labels)[block] = labels_of(run.keys[block])
 
-        map_threads(decode, range(0, rows, size), thread_count(rows, device))
+        map_blocks(decode, rows, device)
         weights = None if run.weights is None else to_tensor(run.weights)
         return Samples.of(scores.to(self.dtypes.scores), labels, weights)
 
@@ -72,13 +71,10 @@ def sort_samples(chunks: Sequence[Samples], dtypes: Dtypes, device: torch.device
         return Sorted([], WIDE, dtypes, device)
 
     keys, codec, some_absent = pack_samples([*plain, *weighted], dtypes)
+    split = sum(chunk.rows for chunk in plain)
+    ordered = [sort.sort(keys[:split])] if plain else []
     if weighted:
-        weights = _weights(weighted, dtypes)
-        split = len(keys) - len(weights)
-        unsorted = [Run(keys[:split]), Run(keys[split:], weights)][not plain :]
-    else:
-        unsorted = [Run(keys)]
-    ordered = [sort.sort(run) for run in unsorted]
+        ordered.append(sort.sort(keys[split:], _weights(weighted, dtypes)))
     if some_absent:
         ordered = [runs.without_absent(run) for run in ordered]
     return Sorted(ordered, codec, dtypes, device)
@@ -106,10 +102,7 @@ def sort_few(samples: Samples) -> tuple[Run, Codec] | None:
     codec = NARROW[0] if NARROW[0].fits(bits) else WIDE
     keys = codec.encode(bits)
     keys |= labels
-    if samples.weighted:
-        return Run(keys, samples.weights.numpy()).take(keys.argsort()), codec
-    keys.sort()
-    return Run(keys), codec
+    return sort.sort(keys, samples.weights.numpy() if samples.weighted else None), codec
 
 
 def pack_samples(chunks: Sequence[Samples], dtypes: Dtypes, roomy: bool = False) -> Packed:
@@ -136,10 +129,10 @@ def _read(samples: Samples, double: bool) -> tuple[Array, Array]:
 
 
 def _weights(chunks: Sequence[Samples], dtypes: Dtypes) -> Array:
-    columns = [chunk.weights for chunk in chunks]
-    if any(column.dtype != torch.float32 for column in columns):  # float32 widens as it is summed.
-        columns = [column.to(dtypes.weights) for column in columns]
-    return to_array(columns[0] if len(columns) == 1 else arrays.join(columns))
+    fields = [chunk.weights for chunk in chunks]
+    if any(field.dtype != torch.float32 for field in fields):  # float32 widens as it is summed.
+        fields = [field.to(dtypes.weights) for field in fields]
+    return to_array(fields[0] if len(fields) == 1 else arrays.join(fields))
 
 
 def _fewer(chunks: Sequence[Samples]) -> list[Samples]:

@@ -29,7 +29,7 @@ def merge(pieces: list[Run]) -> Run:
         return pieces[0]
     xp = namespace(pieces[0].keys)
     keys, weights = zip(*map(condense, pieces), strict=True)
-    return sort(Run(xp.concatenate(keys), xp.concatenate(weights)))
+    return sort(xp.concatenate(keys), xp.concatenate(weights))
 
 
 def _places(keys: Array, values: list[int]) -> list[int]:
@@ -41,8 +41,8 @@ def _places(keys: Array, values: list[int]) -> list[int]:
 def _cut(runs: list[Run], edges: list[int], longest_tie: int) -> list[list[Run]]:
     """The runs' pieces before the first edge, and from each edge on. Edges are ascending even keys.
 
-    No tie is split. A tie of more than `longest_tie` rows at an edge comes back as its counts,
-    so it swells no range.
+    No tie is split. A tie of more than `longest_tie` rows at an edge comes back as a row for each
+    label, with its count, so that no range gets much longer than the others.
     """
     ranges: list[list[Run]] = [[] for _ in range(len(edges) + 1)]
     for run in runs:

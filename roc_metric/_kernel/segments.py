@@ -26,11 +26,11 @@ class Whole:
         self.size = self.sizes = self.stops = size
 
     def among(self, rows: Array) -> "Whole":
-        """The segments of these ascending rows alone."""
+        """The layout that is left if only these ascending rows are kept."""
         return Whole(len(rows))
 
     def fill_edges(self, gaps: Array, value: int) -> None:
-        """Set a value for each of the size + 1 gaps around the rows, where a segment ends."""
+        """Write `value` where a segment starts or ends. `gaps` has one entry more than the rows."""
         if isinstance(gaps, Tensor):  # Assigning to one element would wait for an upload.
             gaps[:: max(self.size, 1)].fill_(value)
         else:
@@ -133,7 +133,7 @@ Layout: TypeAlias = Whole | Segments
 
 
 def tie_edges(values: Array, layout: Layout) -> Array:
-    """Where each run of equal values in a segment starts, and where the last one stops."""
+    """Where each tie in a segment starts, and where the last one stops."""
     xp = namespace(values)
     is_edge = xp.empty(len(values) + 1, dtype=xp.bool, device=values.device)
     xp.not_equal(values[1:], values[:-1], out=is_edge[1:-1])

@@ -12,10 +12,10 @@ import torch
 
 from .._backend import arrays
 from .._backend.arrays import Array, cast, greatest, namespace, to_array
-from .._backend.threads import map_threads, thread_count
+from .._backend.threads import map_blocks
 from .stack import Stack
 
-_KNEE = 300  # Log-odds above this are squeezed, so that `rest` never underflows.
+_KNEE = 300  # Log-odds above this grow only logarithmically, so that `rest` never underflows.
 
 
 def _finite(logits: Array) -> Array:
@@ -36,19 +36,17 @@ class Normalizers(NamedTuple):
         on_host = arrays.on_host(device)
         dtype = torch.promote_types(logits.dtype, torch.float32)
         top, rest = (to_array(arrays.empty(rows, d, device)) for d in (dtype, torch.float64))
-        step = max(arrays.block_size(device) // columns, 1)
 
-        def fill(start: int) -> None:
-            block = slice(start, start + step)
+        def fill(block: slice) -> None:
             # NumPy reduces a short, contiguous dimension slowly.
             own = logits.transposed(block) if columns < 256 and on_host else logits.read(block).T
             top[block], rest[block] = _normalizers(_finite(own))
 
-        map_threads(fill, range(0, rows, step), thread_count(rows * columns, device))
+        map_blocks(fill, rows, device, columns)
         return cls(top, rest)
 
     def log_softmax(self, logits: Array, rows: slice) -> Array:
-        """For some classes' logits at `rows`, with the classes in dimension 0."""
+        """The log-probabilities of some classes at `rows`, with the classes in dimension 0."""
         logs = cast(_finite(logits), namespace(logits).float64)
         logs -= cast(self.top[rows], logs.dtype)
         logs -= self.rest[rows]
@@ -56,7 +54,7 @@ class Normalizers(NamedTuple):
 
 
 def _normalizers(logits: Array) -> tuple[Array, Array]:
-    """For finite logits with the classes in dimension 0, which this overwrites."""
+    """Each sample's `top` and `rest`. This overwrites the logits, which are (classes, samples)."""
     xp = namespace(logits)
     top = xp.amax(logits, 0)
     is_top = logits == top

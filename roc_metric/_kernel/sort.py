@@ -9,13 +9,13 @@ from torch import Tensor
 from .._backend import arrays
 from .._backend.arrays import CPU, Array, greatest, least, namespace, nonzero
 from .._backend.sums import running_sum
-from .._backend.threads import map_threads, thread_count
+from .._backend.threads import map_blocks, map_threads, thread_count
 
 MAX_DEVICE_SORT = 2**31 - 1  # CUDA's radix sort indexes with int32.
 
 
 class Run(NamedTuple):
-    """Keys, with their weights unless those are all 1."""
+    """Keys in ascending order, with their weights unless those are all 1."""
 
     keys: Array
     weights: Array | None = None
@@ -40,32 +40,31 @@ def check_size(rows: int, device: torch.device) -> None:
         )
 
 
-def sort(run: Run) -> Run:
-    """The run in the order of its keys, whose memory may be reused."""
-    keys, weights = run
-    if isinstance(keys, Tensor):
-        return (
-            Run(_sort_on_device(keys)) if weights is None else run.take(keys.argsort(stable=True))
-        )
+def sort(keys: Array, weights: Array | None = None) -> Run:
+    """Sort the keys, whose memory may be reused, and their weights along with them."""
     if weights is None:
-        _sort_in_place(keys)
-        return run
+        return Run(_sort_on_device(keys) if isinstance(keys, Tensor) else _sort_in_place(keys))
+    if isinstance(keys, Tensor):
+        return _in_order(keys, weights, keys.argsort(stable=True))
     if len(keys) <= arrays.HOST_BLOCK // 32:
-        return run.take(keys.argsort())
+        return _in_order(keys, weights, keys.argsort())
     if keys.itemsize == weights.itemsize == 4:
-        return _sort_riding(keys, weights)
+        return _sort_with_weight_bits(keys, weights)
     return _sort_by_position(keys, weights)
 
 
-def sort_each(run: Run) -> Run:
+def sort_each(keys: np.ndarray, weights: np.ndarray | None) -> Run:
     """Sort each row of 2-d keys on the host, and put the rows end to end."""
-    keys, weights = run
     if weights is None:
         keys.sort(axis=1)
         return Run(keys.ravel())
     order = keys.argsort(axis=1)
     order += np.arange(len(keys))[:, None] * keys.shape[1]
-    return Run(keys.ravel(), weights.ravel()).take(order.ravel())
+    return _in_order(keys.ravel(), weights.ravel(), order.ravel())
+
+
+def _in_order(keys: Array, weights: Array, order: Array) -> Run:
+    return Run(keys.take(order), weights.take(order))
 
 
 def dense_ranks(values: Array) -> tuple[Array, Array]:
@@ -87,22 +86,23 @@ def _sort_on_device(keys: Tensor) -> Tensor:
     return keys.scatter_(0, counts.cumsum_(0)[:-1], distinct.diff()).cumsum_(0)
 
 
-def _sort_in_place(keys: np.ndarray) -> None:
+def _sort_in_place(keys: np.ndarray) -> np.ndarray:
     """NumPy's vectorised sort, on parts that are first partitioned to one per thread."""
     threads = thread_count(keys.nbytes // 4, CPU)  # A 64-bit key is twice the work.
     if threads == 1:
         keys.sort()
-        return
+        return keys
     jobs = [(keys, threads)]
     while any(share > 1 for _, share in jobs):
         jobs = [job for halves in map_threads(_halve, jobs, threads) for job in halves]
     map_threads(np.ndarray.sort, sorted((part for part, _ in jobs), key=len)[::-1], threads)
+    return keys
 
 
 def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
-    """Partition an array between the two halves of the threads that it has."""
+    """Split an array into its low and its high keys, and give each part half of its threads."""
     array, threads = job
-    # A heavy tie makes `partition` many times slower than a whole sort, which it makes faster.
+    # Where many keys are equal, `partition` is many times slower than sorting them all.
     probe = np.sort(array[:: len(array) // 509 | 1])
     if threads == 1 or (probe[32:] == probe[:-32]).any():
         return [(array, 1)]
@@ -111,14 +111,8 @@ def _halve(job: tuple[np.ndarray, int]) -> list[tuple[np.ndarray, int]]:
     return [(array[:cut], threads // 2), (array[cut:], threads - threads // 2)]
 
 
-def _blocks(rows: int) -> tuple[list[slice], int]:
-    """Slices that cover `rows`, and the threads to use on them."""
-    size = arrays.HOST_BLOCK
-    return [slice(i, min(i + size, rows)) for i in range(0, rows, size)], thread_count(rows, CPU)
-
-
-def _sort_riding(keys: np.ndarray, weights: np.ndarray) -> Run:
-    """Sort 64-bit values with a 32-bit weight below the key: several times `argsort`'s pace."""
+def _sort_with_weight_bits(keys: np.ndarray, weights: np.ndarray) -> Run:
+    """Put each weight's bits below its key, and sort those values: far faster than `argsort`."""
     tagged, ordered = np.empty(len(keys), np.int64), np.empty_like(weights)
 
     def tag(block: slice) -> None:
@@ -129,16 +123,17 @@ def _sort_riding(keys: np.ndarray, weights: np.ndarray) -> Run:
         keys[block] = tagged[block] >> 32
         ordered[block].view(np.uint32)[:] = tagged[block]
 
-    map_threads(tag, *_blocks(len(keys)))
+    map_blocks(tag, len(keys))
     _sort_in_place(tagged)
-    map_threads(untag, *_blocks(len(keys)))
+    map_blocks(untag, len(keys))
     return Run(keys, ordered)
 
 
 def _sort_by_position(keys: np.ndarray, weights: np.ndarray | None) -> Run:
-    """The same with the row's position below the key. Without weights, it gives those positions.
+    """Put each row's position below its key, sort those values, and fetch the weights by position.
 
-    Where key and position do not fit in 64 bits, the key gives up its lowest bits but the label.
+    Without weights, the result has the positions in their place. Where a key and a position do not
+    fit in 64 bits, the key loses its lowest bits but the label, and `_mend` makes up for that.
     """
     bits, lowest = len(keys).bit_length(), least(keys) & ~1
     dropped = max((greatest(keys) - lowest).bit_length() + bits - 64, 0)
@@ -160,16 +155,19 @@ def _sort_by_position(keys: np.ndarray, weights: np.ndarray | None) -> Run:
             ordered.keys[block] = (tagged[block] >> bits).view(np.int64) + lowest
         ordered.weights[block] = rows if weights is None else weights.take(rows)  # type: ignore[index]
 
-    map_threads(tag, *_blocks(len(keys)))
+    map_blocks(tag, len(keys))
     _sort_in_place(tagged)
-    map_threads(untag, *_blocks(len(keys)))
+    map_blocks(untag, len(keys))
     if dropped:
         _mend(ordered, tagged, bits + 1)
     return ordered
 
 
 def _mend(run: Run, tagged: np.ndarray, bits: int) -> None:
-    """Order the keys that the sort of `tagged` could not, as they are alike above `bits` there."""
+    """Sort again each stretch of keys that lost the bits in which they differ.
+
+    Such keys are equal in `tagged` but for its lowest `bits`, which hold the label and position.
+    """
     low = np.uint64((1 << bits) - 1)
     stretches = np.unique(tagged.take(nonzero(run.keys[1:] < run.keys[:-1])) & ~low)
     starts = tagged.searchsorted(stretches)

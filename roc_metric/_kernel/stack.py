@@ -38,8 +38,8 @@ class Stack:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def transposed(self, rows: slice, columns: slice = slice(None)) -> Array:
-        """The same with a contiguous row for each column."""
-        # Taking whole cache lines first pays only where a row's part is long enough to copy fast.
+        """What `read` gives, with a contiguous row for each column."""
+        # Copying the part before transposing it pays only if its rows are long enough to copy fast.
         if len(range(self.width)[columns]) >= CACHE_LINE // 2:
             return contiguous(contiguous(self.read(rows, columns)).T)
         parts = [part.T for part in self._parts(rows, columns)]

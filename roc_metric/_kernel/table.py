@@ -99,7 +99,7 @@ def table_of_runs(
 ) -> Table:
     counting = arrays.counting_device(device)
     rows = sum(len(run.keys) for run in ordered)
-    # The cuts show in the last bits of a float sum, so there they must not follow the threads.
+    # A float sum's last bits depend on the cuts, so those must not depend on the thread count.
     fixed = dtypes.weights.is_floating_point
     size = arrays.block_size(counting) if fixed else shared_block_size(rows, counting)
     threads = thread_count(rows, counting)
@@ -175,7 +175,7 @@ class Tables(NamedTuple):
                 for item in part()
             ]
 
-        # Too few parts to keep all threads busy use them one after the other.
+        # With too few parts for all threads, take one part at a time and let it use the threads.
         threads = self.threads if len(self.parts) >= 2 * self.threads else 1
         return [result for part in map_threads(read, self.parts, threads) for result in part]
 

@@ -22,7 +22,7 @@ Decode = Callable[[Tensor], Tensor]  # from scores to the thresholds shown
 
 
 class Ties(Block):
-    """Unweighted samples, as the rows that each distinct score would have in sorted order."""
+    """Unweighted samples as their ties: where each lies in sorted order, and its positives."""
 
     plain_keys = None
 

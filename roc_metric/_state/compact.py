@@ -80,7 +80,7 @@ def _estimate_distinct(chunks: Sequence[Samples], rows: int) -> float:
     for chunk in chunks:
         count = math.ceil(16 * chunk.rows / math.sqrt(rows))
         index = arrays.upload(random.integers(chunk.rows, size=count), chunk.scores)
-        pair = (column.index_select(0, index) for column in chunk[:2])
+        pair = (field.index_select(0, index) for field in chunk[:2])
         drawn.append(torch.stack([c.to(arrays.widest_float(c.device)) for c in pair]))
     scores, labels = torch.cat(drawn, 1).cpu().numpy()
     times = np.concatenate(

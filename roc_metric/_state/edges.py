@@ -53,14 +53,14 @@ class Place(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """The rows of an update at either end of a pass. They count elsewhere in the state."""
+    """A copy of the rows of an update at either end of a pass, kept only for comparing."""
 
     place: Place
     samples: Samples  # in their order, and with the absent ones
 
 
 def join_edges(earlier: tuple[Edge, ...], later: tuple[Edge, ...]) -> tuple[Edge, ...]:
-    """Where the end of a pass is not known, each update is its tail until the next one comes."""
+    """Both in order. If a pass's length is unknown, each new tail replaces the one before."""
     moved_on = {place.token for place, _ in later if place.is_tail and not place.origin}
     return (*(e for e in earlier if not (e.place.is_tail and e.place.token in moved_on)), *later)
 

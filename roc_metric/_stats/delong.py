@@ -14,8 +14,8 @@ import numpy as np
 
 from .._backend import arrays
 from .._backend.arrays import Array, cast, namespace, nonzero, to_array, to_tensor
-from .._backend.sums import dot, exact_dot, running_sum
-from .._backend.threads import map_threads, thread_count
+from .._backend.sums import exact_dot, running_sum
+from .._backend.threads import map_blocks, map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples
 from .._kernel import runs, sort
 from .._kernel.counts import Block, Counts, count
@@ -47,7 +47,7 @@ def of_table(table: Table) -> Sums:
 def _of_block(block: Block) -> Sums:
     if block.plain_keys is None or (rows := len(block.plain_keys)) <= arrays.HOST_BLOCK:
         return _of_counts(block.counts())
-    # Threads share larger blocks than fit in a cache, which suits an area's few passes only.
+    # Threads get blocks larger than a cache. With this many passes, it pays to cut them.
     pieces = runs.blocks([block.run], arrays.HOST_BLOCK, longest_tie=rows)
     return _joined(
         [_of_counts(count(run, Whole(len(run.keys)), block.decode)) for (run,) in pieces]
@@ -64,10 +64,7 @@ def _of_counts(counts: Counts) -> Sums:
         if total is None:
             total = exact_dot(repeats, placements, bound=twice_pairs)
         bound = twice_pairs * 2 * other_size
-        if len(repeats) > arrays.SHORT_ROWS or bound >= 2**63:
-            return ClassSums(size, total, exact_dot(repeats, placements, placements, bound=bound))
-        # A few values are multiplied sooner than a product of three factors starts up.
-        return ClassSums(size, total, dot(repeats * placements, placements))
+        return ClassSums(size, total, exact_dot(repeats, placements, placements, bound=bound))
 
     of_negatives = sums(fp, tp, negatives, positives, None)
     return Sums(sums(tp, fp, positives, negatives, twice_pairs - of_negatives.total), of_negatives)
@@ -103,15 +100,13 @@ def of_difference(a: Samples, b: Samples) -> Sums:
     shifts -= _in_given_order(b)
     size, largest = arrays.block_size(a.scores.device), 2 * a.rows
 
-    def sum_block(start: int, label: int) -> ClassSums:
-        rows = slice(start, start + size)
+    def sums(rows: slice, label: int) -> ClassSums:
         own = shifts[rows].take(nonzero(labels[rows] == label))
         return ClassSums(len(own), own.sum().item(), exact_dot(own, own, bound=size * largest**2))
 
-    starts, threads = range(0, a.rows, size), thread_count(a.rows, a.scores.device)
-    blocks = map_threads(lambda start: [sum_block(start, 1), sum_block(start, 0)], starts, threads)
+    blocks = map_blocks(lambda rows: [sums(rows, 1), sums(rows, 0)], a.rows, a.scores.device)
     by_class = zip(*blocks, strict=True)
-    return Sums(*(ClassSums(*map(sum, zip(*sums, strict=True))) for sums in by_class))
+    return Sums(*(ClassSums(*map(sum, zip(*own, strict=True))) for own in by_class))
 
 
 def of_groups(samples: Samples, minus: Samples | None = None) -> GroupSums:
@@ -135,7 +130,7 @@ def _for_counting(samples: Samples) -> Samples:
 
 
 class _Placed(NamedTuple):
-    """The samples of one block. Each has a tag that rode through the sort."""
+    """The samples of one block. A tag is a sample's position or group, sorted along with it."""
 
     tags: Array
     labels: Array
@@ -148,7 +143,7 @@ class _Placer:
     def __init__(self, samples: Samples, tags: Array) -> None:
         device = samples.scores.device
         keys, self._codec, _ = pack_samples([samples], Dtypes.of([samples]))
-        ordered = runs.without_absent(sort.sort(Run(keys, tags)))
+        ordered = runs.without_absent(sort.sort(keys, tags))
         # Half the usual block, since twice the usual number of arrays must stay in the cache.
         cut = runs.blocks([ordered], arrays.block_size(device) // 2, longest_tie=samples.rows)
         self._blocks = blocks = [block for (block,) in cut]

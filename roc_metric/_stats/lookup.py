@@ -27,14 +27,14 @@ def search(rising: Array, values: Any, right: bool = False) -> Array:
     return torch.searchsorted(rising, each, right=right).view(len(rising), *values.shape)
 
 
-def take(column: Array, index: Array) -> Array:
+def take(field: Array, index: Array) -> Array:
     """A copy of each curve's values at `index`. One out of range stands for the nearer end."""
-    if isinstance(column, np.ndarray):
-        return column.take(index, None, None, "clip")
-    index = index.clamp(0, column.shape[-1] - 1)
-    if column.ndim == 1:
-        return column.take(index)
-    return column.gather(1, index) if index.ndim == 2 else column.gather(1, index[:, None])[:, 0]
+    if isinstance(field, np.ndarray):
+        return field.take(index, None, None, "clip")
+    index = index.clamp(0, field.shape[-1] - 1)
+    if field.ndim == 1:
+        return field.take(index)
+    return field.gather(1, index) if index.ndim == 2 else field.gather(1, index[:, None])[:, 0]
 
 
 def where(condition: Any, chosen: Any, other: Any) -> Array:

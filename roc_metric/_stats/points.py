@@ -27,7 +27,7 @@ def _rate(counts: Array, total: Any) -> Array:
 
 
 def precision(tp: Array, fp: Array) -> Array:
-    """It is 1 where nothing is predicted positive."""
+    """The share of positives among the flagged samples, or 1 where none is flagged."""
     predicted = tp + fp
     none = predicted == 0
     return arrays.divide(tp + none, predicted + none)
@@ -75,7 +75,7 @@ def of_table(table: Table, axes: Axes) -> Points:
         first, second = axes.values(counts.tp, counts.fp, *totals)
         scores = counts.thresholds()
         if axes.ascending:
-            first, second, scores = (arrays.reverse(column) for column in (first, second, scores))
+            first, second, scores = (arrays.reverse(field) for field in (first, second, scores))
         else:
             xp = namespace(scores)
             scores = xp.concatenate([xp.empty(1, dtype=scores.dtype, device=scores.device), scores])
@@ -84,8 +84,8 @@ def of_table(table: Table, axes: Axes) -> Points:
     thresholds = to_tensor(scores)
     if score_dtype in arrays.HALF_FLOATS:
         thresholds = thresholds.to(score_dtype)
-    columns = [move(c, table.device) for c in (to_tensor(first), to_tensor(second), thresholds)]
-    return Points(*columns, [len(first)], Reading(0, *totals))  # type: ignore[arg-type, call-arg]
+    fields = [move(c, table.device) for c in (to_tensor(first), to_tensor(second), thresholds)]
+    return Points(*fields, [len(first)], Reading(0, *totals))  # type: ignore[arg-type, call-arg]
 
 
 def _no_counts(table: Table) -> Counts:
@@ -166,7 +166,7 @@ def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:
     tp, fp, thresholds, points = block.counts()
     assert isinstance(points, Segments)
     xp, totals = namespace(tp), (points.last(tp), points.last(fp))
-    # Each curve gains a point, the empty prediction, which reads the 0 that the totals start with.
+    # Each curve gains a point at which nothing is flagged. It reads row 0, where both totals are 0.
     steps = xp.arange(len(points.edges), device=tp.device)
     whole = Segments(points.edges + steps, points.size + len(steps) - 1)
     rows = xp.arange(whole.size, device=tp.device)
@@ -188,9 +188,9 @@ def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:
         )
         highest = scores.take(xp.where(points.sizes > 0, points.starts, points.size))
         scores = xp.where(is_empty, whole.spread(_above(highest, dtype)), scores[rows - 1])
-    columns = *map(to_tensor, values), to_tensor(scores).to(dtype)
+    fields = *map(to_tensor, values), to_tensor(scores).to(dtype)
     reading = Reading(totals[0] * 0, *totals)
-    return Points(*(move(c, tables.device) for c in columns), whole.sizes.tolist(), reading)  # type: ignore[arg-type, call-arg]
+    return Points(*(move(c, tables.device) for c in fields), whole.sizes.tolist(), reading)  # type: ignore[arg-type, call-arg]
 
 
 def _of_bins(block: Block, grid: Tensor, device: torch.device, axes: Axes) -> Points:
@@ -204,5 +204,5 @@ def _of_bins(block: Block, grid: Tensor, device: torch.device, axes: Axes) -> Po
         xp = namespace(tp)
         tp, fp = (xp.concatenate([flip(c.T).T, 0 * c[:, :1]], 1) for c in (tp, fp))
     values = (to_tensor(arrays.contiguous(v)) for v in axes.values(tp, fp, *totals))
-    columns = *values, grid.flip(0) if axes.ascending else grid.clone()
-    return Points(*(move(column, device) for column in columns), [], reading)  # type: ignore[arg-type, call-arg]
+    fields = *values, grid.flip(0) if axes.ascending else grid.clone()
+    return Points(*(move(field, device) for field in fields), [], reading)  # type: ignore[arg-type, call-arg]

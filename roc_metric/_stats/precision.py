@@ -14,7 +14,10 @@ from .undefined import check_weight_total
 
 
 class _Steps(NamedTuple):
-    """The sum of the steps, in limbs if they are counts, and the totals at the last threshold."""
+    """A block's sum of precision times added positives, and its counts at the last threshold.
+
+    The sum is in two `limbs` if the counts are integers, and in `high` alone if not.
+    """
 
     high: Any
     low: Any

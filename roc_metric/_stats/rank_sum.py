@@ -29,7 +29,7 @@ def pairs(keys: np.ndarray, layout: Layout) -> tuple[Any, Any]:
 
 
 def pairs_of_ties(ties: Ties) -> tuple[Any, Any]:
-    """The same on an accelerator, where each positive has the middle row of its tie."""
+    """What `pairs` gives, on an accelerator. A positive's rank is the middle of its tie."""
     twice_middles = ties.edges.take(ties.marked) + ties.edges[1:].take(ties.marked)
     total = ties.marked_layout.dot(ties.hits, twice_middles)  # Below 2**31 rows, this fits.
     positives = ties.positives.sizes
@@ -64,7 +64,7 @@ def _tied_pairs(keys: np.ndarray, layout: Layout) -> Any:
 
 
 def _by_bytes(keys: np.ndarray) -> tuple[int, int]:
-    """Eight rows at a time: a byte of labels and a byte of ties look up what those rows add."""
+    """What `pairs` gives for one long curve, by looking up eight rows at a time in a table."""
     labels = np.packbits(keys.astype(np.uint8) & 1)
     ties = np.packbits(_is_tied(_gaps(keys, Whole(len(keys)))[:-1]))
     codes = ties.astype(np.intp)

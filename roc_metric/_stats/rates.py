@@ -18,7 +18,7 @@ from .lookup import as_result, search, take, where
 PIECE_POINTS = 1 << 15  # The trapezoids of this many points are summed within a core's cache.
 
 
-class Span(NamedTuple):
+class Extent(NamedTuple):
     """The part of a curve that an area covers."""
 
     low: float = 0.0
@@ -26,12 +26,12 @@ class Span(NamedTuple):
     of_tpr: bool = False
 
 
-WHOLE = Span()
+WHOLE = Extent()
 
 
-def check_span(
+def check_extent(
     fpr_range: tuple[float, float] | None, tpr_range: tuple[float, float] | None
-) -> Span:
+) -> Extent:
     if fpr_range is not None and tpr_range is not None:
         raise ValueError("Pass fpr_range or tpr_range, but not both.")
     name, bounds = ("fpr_range", fpr_range) if tpr_range is None else ("tpr_range", tpr_range)
@@ -45,7 +45,7 @@ def check_span(
     low, high = (check_number(name, bound, "[]") for bound in (first, second))
     if low >= high:
         raise ValueError(expected)
-    return Span(low, high, tpr_range is not None)
+    return Extent(low, high, tpr_range is not None)
 
 
 def _step(x: Array, y: Array, after: Array) -> tuple[Array, Array, Array, Array]:
@@ -66,9 +66,9 @@ def row_dot(a: Array, b: Array) -> Array:
     return a.sum(-1)
 
 
-def _twice_under(x: Array, y: Array, span: Span = WHOLE) -> Array:
-    """Twice the area of the trapezoids, as far as they lie within the span of x."""
-    low, high, _ = span
+def _twice_under(x: Array, y: Array, extent: Extent = WHOLE) -> Array:
+    """Twice the area of the trapezoids, as far as they lie within the extent of x."""
+    low, high, _ = extent
     ends = [] if (low, high) == (0, 1) else [interpolate(x, y, end) for end in (low, high)]
     if batched := x.ndim == 2:
         x, y, *ends = map(to_array, (x, y, *(end[:, None] for end in ends)))
@@ -78,21 +78,21 @@ def _twice_under(x: Array, y: Array, span: Span = WHOLE) -> Array:
     return as_result(total) if batched else total
 
 
-def _twice_under_in_pieces(x: np.ndarray, y: np.ndarray, span: Span) -> Array:
-    """The same for a long curve on the host. It skips what is outside, and clips only two lines."""
-    first, last = x.searchsorted(span[:2], side="right").clip(1, len(x) - 1).tolist()
+def _twice_under_in_pieces(x: np.ndarray, y: np.ndarray, extent: Extent) -> Array:
+    """`_twice_under` for a long curve on the host, which reads only the points in the extent."""
+    first, last = x.searchsorted(extent[:2], side="right").clip(1, len(x) - 1).tolist()
     outer = [slice(i - 1, i + 1) for i in sorted({first, last})]
     inner = [slice(i, min(i + PIECE_POINTS + 1, last)) for i in range(first, last, PIECE_POINTS)]
-    areas = [_twice_under(x[rows], y[rows], span) for rows in outer]
+    areas = [_twice_under(x[rows], y[rows], extent) for rows in outer]
     return np.float64(math.fsum(areas + [_twice_under(x[rows], y[rows]) for rows in inner]))
 
 
-def area(fpr: Array, tpr: Array, span: Span = WHOLE, standardize: bool = False) -> Array:
-    """The trapezoids under TPR over a span of FPR, or under specificity over a span of TPR."""
-    low, high, of_tpr = span
+def area(fpr: Array, tpr: Array, extent: Extent = WHOLE, standardize: bool = False) -> Array:
+    """The trapezoids under TPR over a extent of FPR, or under specificity over a extent of TPR."""
+    low, high, of_tpr = extent
     x, y = (tpr, fpr) if of_tpr else (fpr, tpr)
     is_long = isinstance(x, np.ndarray) and len(x) > PIECE_POINTS // 4
-    under = (_twice_under_in_pieces if is_long else _twice_under)(x, y, span) / 2
+    under = (_twice_under_in_pieces if is_long else _twice_under)(x, y, extent) / 2
     perfect = high - low
     under = where(under > perfect, perfect, under)
     value, missing = (perfect - under, under) if of_tpr else (under, perfect - under)

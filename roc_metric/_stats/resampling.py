@@ -59,7 +59,7 @@ class Population(NamedTuple):
         check_units((positives, negatives), grouped=bool(self.group_count))
 
     def corners(self) -> np.ndarray:
-        """The rows where the ROC curve can turn: all but those inside a run of one class."""
+        """The rows where the ROC curve can turn: all but those inside a stretch of one class."""
         up, right = (np.diff(members.reached) > 0 for members in (self.positives, self.negatives))
         turns = (up[1:] | up[:-1]) & (right[1:] | right[:-1])
         return np.flatnonzero(np.concatenate([[True], turns, [True]]))

@@ -98,4 +98,4 @@ def of_steps(
         total = columns * unit
         sums = torch.cat([start * total.reshape(1), units[steps] - units[steps - 1]]).cumsum(0)
         means.append(sums[rows].double() / total)
-    return [move(column, device) for column in (*means, distinct)]
+    return [move(field, device) for field in (*means, distinct)]

@@ -16,7 +16,7 @@ from .._stats import rates
 from .._stats.lookup import search, take
 from .._stats.resampling import Population, Reader, resample
 from .._stats.undefined import warn
-from . import _points
+from . import _choosing
 from .roc import PlotKind, ROCCurve
 
 if TYPE_CHECKING:
@@ -150,8 +150,8 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.89, True)
         """
-        span = rates.check_span(fpr_range, tpr_range)
-        draws = self._read_rates(partial(rates.area, span=span, standardize=standardize))
+        extent = rates.check_extent(fpr_range, tpr_range)
+        draws = self._read_rates(partial(rates.area, extent=extent, standardize=standardize))
         return self._interval("auc", draws)
 
     def eer(self) -> Interval:
@@ -185,7 +185,7 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.65, True)
         """
-        limits = _points.read_limits("max_fpr", max_fpr, _no_rates(), upper=True)
+        limits = _choosing.read_limits("max_fpr", max_fpr, _no_rates(), upper=True)
 
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return take(tpr, search(fpr, limits.reshape(-1), right=True) - 1)
@@ -209,7 +209,7 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.25, True)
         """
-        limits = _points.read_limits("min_tpr", min_tpr, _no_rates(), upper=False)
+        limits = _choosing.read_limits("min_tpr", min_tpr, _no_rates(), upper=False)
 
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return take(fpr, search(tpr, limits.reshape(-1)))
@@ -252,7 +252,7 @@ class Bootstrap:
         (0.75, True)
         """
         rising = torch.from_numpy(self._population.thresholds[::-1].copy()).to(self._dtype)
-        wanted = (len(rising) - _points.count_below(rising, threshold)).numpy()
+        wanted = (len(rising) - _choosing.count_below(rising, threshold)).numpy()
 
         def read_at(wanted: np.ndarray) -> np.ndarray:
             rows = self._rows(wanted)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Columns: TypeAlias = list[Tensor] | Tensor
+PerColumn: TypeAlias = list[Tensor] | Tensor
 
 
 class ROCCurves(NamedTuple):
@@ -39,9 +39,9 @@ class ROCCurves(NamedTuple):
     0.5
     """
 
-    fpr: Columns
-    tpr: Columns
-    thresholds: Columns
+    fpr: PerColumn
+    tpr: PerColumn
+    thresholds: PerColumn
 
     def column(self, i: int) -> ROCCurve:
         """The curve of class or label `i`.
@@ -172,9 +172,9 @@ class PRCurves(NamedTuple):
     0.5
     """
 
-    precision: Columns
-    recall: Columns
-    thresholds: Columns
+    precision: PerColumn
+    recall: PerColumn
+    thresholds: PerColumn
 
     def column(self, i: int) -> PRCurve:
         """The curve of class or label `i`.
@@ -215,7 +215,7 @@ class PRCurves(NamedTuple):
         precision, recall = (torch.cat(list(field)).flip(0) for field in self[:2])
         sizes = [len(column) for column in reversed(self.recall)]
         means = _means.of_steps((precision, recall), (1, 0), thresholds.flip(0), sizes)
-        return PRCurve(*(column.flip(0) for column in means))
+        return PRCurve(*(field.flip(0) for field in means))
 
     def thin(self, max_points: int) -> "PRCurves":
         """At most `max_points` of each column's points. Binned columns keep shared thresholds.
@@ -281,7 +281,7 @@ def _column(curves: ROCCurves | PRCurves, i: int) -> list[Tensor]:
     return [field.contiguous() for field in fields]
 
 
-def _rows(field: Columns) -> Tensor:
+def _rows(field: PerColumn) -> Tensor:
     return field if isinstance(field, Tensor) else torch.stack(field)
 
 

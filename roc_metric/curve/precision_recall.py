@@ -11,7 +11,7 @@ from .._backend.conversion import Values
 from .._options import check_integer
 from .._stats import rates
 from .._stats.lookup import as_result, take
-from . import _points, _thinning
+from . import _choosing, _thinning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,7 +102,7 @@ class PRCurve(NamedTuple):
         >>> [value.item() for value in curve.at_recall(0.9)]
         [2.0, 0.8, 1.0]
         """
-        limits = _points.read_limits("min_recall", min_recall, self.recall, upper=False)
+        limits = _choosing.read_limits("min_recall", min_recall, self.recall, upper=False)
         best, minus_recall = _rising(self)
         allowed = torch.searchsorted(minus_recall, -limits, right=True)
         needed = take(best, allowed - 1).masked_fill(allowed == 0, math.inf)
@@ -125,7 +125,7 @@ class PRCurve(NamedTuple):
         >>> curve.at_precision([0.8, 0.9]).recall.tolist()
         [1.0, 0.75]
         """
-        limits = _points.read_limits("min_precision", min_precision, self.precision, upper=False)
+        limits = _choosing.read_limits("min_precision", min_precision, self.precision, upper=False)
         return _first_reaching(self, *_rising(self), limits)
 
     def at_threshold(self, threshold: Values) -> PRPoint:
@@ -145,7 +145,7 @@ class PRCurve(NamedTuple):
         >>> [value.item() for value in curve.at_threshold(2.5)]
         [3.0, 0.75, 0.75]
         """
-        return _point(self, _points.count_below(self.thresholds, threshold), _defined(self))
+        return _point(self, _choosing.count_below(self.thresholds, threshold), _defined(self))
 
     def max_f1(self) -> PRPoint:
         """The point with the greatest F1, which is its `f1`. A tie goes to the higher threshold.
@@ -160,7 +160,7 @@ class PRCurve(NamedTuple):
         (2.0, 0.889)
         """
         loss = -to_array(_f1(self.precision, self.recall).flip(0))
-        i = as_result(len(loss) - 1 - _points.first_least(loss, 0))
+        i = as_result(len(loss) - 1 - _choosing.first_least(loss, 0))
         return _point(self, i, take(self.recall, i) > 0)
 
     def thin(self, max_points: int) -> "PRCurve":
@@ -219,7 +219,7 @@ def _defined(curve: PRCurve) -> Tensor:
 
 
 def _rising(curve: PRCurve) -> tuple[Tensor, Tensor]:
-    """Two columns that can be searched: the best precision so far, and minus the recall."""
+    """Two arrays that can be searched: the best precision so far, and minus the recall."""
     best = curve.precision.masked_fill(curve.recall == 0, 0).cummax(0).values
     return best, to_tensor(-to_array(curve.recall))
 
@@ -236,4 +236,4 @@ def _point(curve: PRCurve, i: Tensor, found: Tensor) -> PRPoint:
     thresholds = curve.thresholds if size else curve.thresholds.new_zeros(1)
     threshold = take(thresholds, i).masked_fill(i >= size, math.inf)
     values = [threshold, take(curve.precision, i), take(curve.recall, i)]
-    return PRPoint(*_points.point(values, found, threshold.dtype))
+    return PRPoint(*_choosing.point(values, found, threshold.dtype))

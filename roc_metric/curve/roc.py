@@ -11,7 +11,7 @@ from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
 from .._stats.lookup import as_result, larger, search, take, where
-from . import _points, _thinning
+from . import _choosing, _thinning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,8 +90,8 @@ class ROCCurve(NamedTuple):
         >>> curve.auc().item(), curve.auc(fpr_range=(0, 0.5)).item()
         (0.875, 0.375)
         """
-        span = rates.check_span(fpr_range, tpr_range)
-        return _result(rates.area(*_closed(self), span, standardize), self.fpr)
+        extent = rates.check_extent(fpr_range, tpr_range)
+        return _result(rates.area(*_closed(self), extent, standardize), self.fpr)
 
     def at_fpr(self, max_fpr: Values) -> OperatingPoint:
         """The point with the highest TPR among those with FPR <= `max_fpr`, at its lowest FPR.
@@ -109,7 +109,7 @@ class ROCCurve(NamedTuple):
         [0.5, 1.0]
         """
         curve = _View(self)
-        limits = _points.read_limits("max_fpr", max_fpr, curve.fpr, upper=True)
+        limits = _choosing.read_limits("max_fpr", max_fpr, curve.fpr, upper=True)
         return curve.best_within(limits, curve.defined)
 
     def at_tpr(self, min_tpr: Values) -> OperatingPoint:
@@ -128,7 +128,7 @@ class ROCCurve(NamedTuple):
         [4.0, 0.25, 1.0]
         """
         curve = _View(self)
-        limits = _points.read_limits("min_tpr", min_tpr, curve.tpr, upper=False)
+        limits = _choosing.read_limits("min_tpr", min_tpr, curve.tpr, upper=False)
         first = larger(search(curve.tpr, limits), curve.first_real)
         return curve.best_within(take(curve.fpr, first), curve.defined & (first < len(curve.tpr)))
 
@@ -150,11 +150,11 @@ class ROCCurve(NamedTuple):
         >>> [value.item() for value in curve.at_threshold(4.5)]
         [5.0, 0.25, 0.75]
         """
-        i = len(self.thresholds) - 1 - _points.count_below(self.thresholds.flip(0), threshold)
-        columns = (self.thresholds, math.inf), (self.fpr, 0), (self.tpr, 0)
-        values = [take(column, i).masked_fill(i < 0, above_all) for column, above_all in columns]
+        i = len(self.thresholds) - 1 - _choosing.count_below(self.thresholds.flip(0), threshold)
+        fields = (self.thresholds, math.inf), (self.fpr, 0), (self.tpr, 0)
+        values = [take(field, i).masked_fill(i < 0, above_all) for field, above_all in fields]
         defined = as_result(_View(self).defined) & ~self.thresholds[0].isnan()
-        return OperatingPoint(*_points.point(values, defined, self.thresholds.dtype))
+        return OperatingPoint(*_choosing.point(values, defined, self.thresholds.dtype))
 
     def at_eer(self) -> OperatingPoint:
         """The point whose FPR is nearest to its 1 - TPR. A tie goes to the higher threshold.
@@ -172,7 +172,7 @@ class ROCCurve(NamedTuple):
         after = rates.count_before_eer(fpr, tpr)
         before = larger(after - 1, curve.first_real)
         gaps = [abs(take(fpr, i) + take(tpr, i) - 1) for i in (before, after)]
-        nearest = where(gaps[0] <= gaps[1] + 4 * _points.epsilon(fpr), before, after)
+        nearest = where(gaps[0] <= gaps[1] + 4 * _choosing.epsilon(fpr), before, after)
         # Neighbouring thresholds of a binned curve can give the same rates.
         first = larger(*(search(rate, take(rate, nearest)) for rate in (fpr, tpr)))
         return curve.point(larger(first, curve.first_real), curve.defined)
@@ -273,7 +273,7 @@ class ROCCurve(NamedTuple):
         if not _View(self).defined:  # Spread the points along the axis that exists.
             fpr, tpr = (tpr, tpr) if fpr[0].isnan() else (fpr, fpr)
         index = _thinning.roc_index(fpr, tpr, max_points)
-        return ROCCurve(*(column.index_select(0, index) for column in self))
+        return ROCCurve(*(field.index_select(0, index) for field in self))
 
     def plot(
         self,
@@ -321,7 +321,7 @@ def _closed(curve: ROCCurve) -> tuple[Array, Array]:
     """The rates in float64, from (0, 0) to (1, 1), which a binned curve may not reach."""
     fpr, tpr, _ = curve
     if not (fpr.is_cpu and fpr.dtype == tpr.dtype == torch.float64):
-        fpr, tpr = (move(column, counting_device(column.device)).double() for column in (fpr, tpr))
+        fpr, tpr = (move(field, counting_device(field.device)).double() for field in (fpr, tpr))
     x, y = to_array(fpr), to_array(tpr)
     # A repeated end changes no answer, and on an accelerator a copy costs less than a look.
     if fpr.is_cpu and x[0] + y[0] == 0 and x[-1] + y[-1] == 2:
@@ -336,7 +336,7 @@ def _result(value: Array, like: Tensor) -> Tensor:
 
 
 class _View:
-    """A curve's columns as arrays, from which operating points are chosen."""
+    """A curve's fields as arrays, from which operating points are chosen."""
 
     def __init__(self, curve: ROCCurve) -> None:
         self.fpr, self.tpr, self.thresholds = map(to_array, curve)
@@ -347,7 +347,7 @@ class _View:
 
     def point(self, i: Array, found: Array) -> OperatingPoint:
         values = take(self.thresholds, i), take(self.fpr, i), take(self.tpr, i)
-        return OperatingPoint(*_points.point(values, found, self.dtype))
+        return OperatingPoint(*_choosing.point(values, found, self.dtype))
 
     def best_within(self, max_fpr: Array, found: Array) -> OperatingPoint:
         """The first point that has the highest TPR within `max_fpr`."""
@@ -360,4 +360,4 @@ class _View:
         cost = self.fpr * per_fpr
         cost -= self.tpr * per_fnr  # Adding the constant `per_fnr` would change no choice.
         cost[:1] = where(self.first_real > 0, math.inf, cost[:1])
-        return self.point(_points.first_least(cost, 2 * per_fnr), self.defined)
+        return self.point(_choosing.first_least(cost, 2 * per_fnr), self.defined)

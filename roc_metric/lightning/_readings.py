@@ -37,9 +37,9 @@ class Readings:
     def read(
         self, named: Named, trainer: "Trainer", needs_curve: bool
     ) -> tuple[dict[str, float], list[float], Any]:
-        """Over all ranks: the values to log, the metric's `summary`, and its curve or None.
+        """The values to log, the metric's `summary`, and its curve or None.
 
-        Every rank must call it.
+        All three are over all ranks, each of which must call this.
         """
         name, metric, columns = named
         reads_curve = bool(self._curve_options) and isinstance(metric, BinaryROC)

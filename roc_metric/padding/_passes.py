@@ -64,7 +64,10 @@ class Pass:
         return self._drawn(self.index) - (self._drawn(progress.latest) if progress else 0)
 
     def places(self, metric: nn.Module, size: Size, sole: bool, tail: bool) -> list[Place]:
-        """Record an update, and tell which ends it is at. Unless `sole`, it may be for another."""
+        """Record an update, and tell which ends of this pass it lies at.
+
+        `sole` says that it cannot be for another pass, and `tail` that it may hold this one's end.
+        """
         (_, rows, columns), pending = size, self.pending(metric)
         if (progress := self._of(metric)) is None:
             progress = _Progress(self.index)
@@ -79,7 +82,7 @@ class Pass:
         progress.latest, progress.updates = self.index, progress.updates + 1
 
         deal, batches, batch_size = self.share
-        # Rank 0's first batch would be found to end as it begins.
+        # With a hidden deal, rank 0's first batch is no tail: it would match its own head.
         is_tail = (
             tail and self.has_repeated and not (deal.size == HIDDEN and is_head and not deal.shard)
         )

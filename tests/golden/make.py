@@ -9,6 +9,7 @@ from pathlib import Path
 import strict_device
 import torch
 import torch.distributed.checkpoint as dcp
+from extension import BestF1
 from processes import run_ranks
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from torchmetrics import MetricCollection
@@ -135,6 +136,8 @@ def main():
     torch.save({type(result).__name__: result for result in results}, FOLDER / "results.pt")
     (FOLDER / "module.pickle").write_bytes(pickle.dumps(module))
     (FOLDER / "bootstrap.pickle").write_bytes(pickle.dumps(resampled))
+    own = rm.StatisticMetric(BestF1(), "multilabel", num_labels=3)
+    (FOLDER / "statistic.pickle").write_bytes(pickle.dumps(filled(own, logits, tags)))
     run_ranks(on_two_ranks, 2)
 
 
