@@ -48,13 +48,16 @@ def values(
     mask = _defined_columns(pool, statistic, rows, averaged=average != "none")
     if average == "none":
         return _tensor(np.where(mask, rows[0], math.nan), pool.device)
-    weights = rows[1, mask] if average == "weighted" else None
-    return arrays.scalar(average_of(rows[0, mask], weights), pool.device)
+    each, positives, _ = rows[:, mask & ~np.isnan(rows[0])]
+    return arrays.scalar(
+        average_of(each, positives if average == "weighted" else None), pool.device
+    )
 
 
 def macro(each: Tensor) -> Tensor:
     """What `values` gives for "macro", from what it gave for "none"."""
-    return arrays.scalar(average_of(each.cpu().double().numpy()), each.device)
+    numbers = each.cpu().double().numpy()
+    return arrays.scalar(average_of(numbers[~np.isnan(numbers)]), each.device)
 
 
 def curves(pool: Pool, kind: CurveKind, average: str = "micro") -> Any:

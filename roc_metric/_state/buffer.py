@@ -85,7 +85,7 @@ class Buffer:
 
     def merged(self, other: State) -> "Buffer":
         """A new buffer with the samples of `other` too."""
-        state = self._state if self._state.device == other.device else self.state
+        state = self._state if other.device in (None, self._state.device) else self.state
         buffer = Buffer(state.merge(other))
         buffer._pending, buffer._scores = self._pending, self._scores
         return buffer

@@ -71,9 +71,8 @@ def mean(parts: Sequence[Mean]) -> float:
 
 
 def average_of(values: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The mean of the values that are not NaN. Only a user's statistic leaves [0, 1]."""
-    known = ~np.isnan(values)
-    values, weights = values[known], (np.ones_like(values) if weights is None else weights)[known]
+    """The mean of any values. Only those of a user's statistic can lie outside [0, 1]."""
+    weights = np.ones_like(values) if weights is None else weights
     if ((values >= 0) & (values <= 1)).all():
         return mean([Mean.of(values, weights)])
     return float(np.average(values, weights=weights))
