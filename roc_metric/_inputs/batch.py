@@ -72,7 +72,8 @@ def align(
     elif options.by_group:
         raise TypeError("groups must hold each sample's group id, but got None.")
     scores = _by_column(scores) if options.columns else _flat(scores)
-    return Batch(scores, flatten(labels), weights, ids, shape, found)
+    labels = labels if len(shape) == 1 else flatten(labels)
+    return Batch(scores, labels, weights, ids, shape, found)
 
 
 def _flat(tensor: Tensor) -> Tensor:

@@ -68,14 +68,16 @@ class Buffer:
         state = self._state if self._state.device == device else self.state
         small = scores <= (SMALL_BATCH if on_host else DEVICE_SMALL_BATCH)
         # Whether labels are one-hot pairs shows only in a batch's own shape.
-        if at_once or not (small and batch.flags & flags.UNPAIRED):
-            self._state, self._cache = state.add(read(batch, state.options)), None
-            return
+        defer = small and not at_once and bool(batch.flags & flags.UNPAIRED)
         fields: tuple[Any, ...]
-        if on_host:
-            fields = read(batch, state.options).trimmed(copy=True)[:4]
-        else:
+        if defer and not on_host:
             fields = tuple(field if field is None else arrays.copy(field) for field in batch[:4])
+        else:
+            checked = read(batch, state.options).trimmed(copy=defer or state.keeps_samples)
+            if not (defer and len(checked.labels)):
+                self._state, self._cache = state.add(checked), None
+                return
+            fields = checked[:4]
         state = state.ready_for(device, batch.flags, batch.groups is not None)
         self._state, self._cache, self._pending = state, None, (*self._pending, fields)
         self._scores += scores
@@ -103,5 +105,5 @@ class Buffer:
                 checked = Checked(*joined)
             else:
                 checked = read(Batch(*joined), state.options, sizes=[len(b[0]) for b in batches])
-            state = state.add(checked, copy=False)
+            state = state.add(checked)
         return state

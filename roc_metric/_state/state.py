@@ -65,16 +65,16 @@ class State:
         object.__setattr__(state, "__dict__", self.__dict__ | changes)
         return state
 
-    def add(self, checked: Checked, copy: bool = True) -> Self:
-        """This state and a batch's samples, on the batch's device."""
-        samples = checked.trimmed(copy and self.keeps_samples).samples()
+    def add(self, checked: Checked) -> Self:
+        """This state and a batch's samples, on the batch's device. They are not copied."""
+        samples = checked.trimmed(copy=False).samples()
         state = self.ready_for(samples.scores.device, checked.flags, checked.groups is not None)
         chunks, found = self._to_chunks(samples)
         state = state.noting(checked.unread).noting(found)
         return state._extend(chunks) if chunks else state
 
     def of(self, checked: Checked) -> Self:
-        """Like `add` on the empty state, for one use: the batch is neither copied nor folded."""
+        """Like `add` on the empty state, for one use: there is no point in folding the samples."""
         samples = checked.trimmed(copy=False).samples()
         chunks, found = self._to_chunks(samples)
         device, grouped = samples.scores.device, checked.groups is not None
@@ -162,7 +162,7 @@ class State:
         whole = owned.samples()
         state = self.replace(device=whole.scores.device)
         if whole.rows:
-            state = state.add(owned._replace(some_absent=checked.some_absent), copy=False)
+            state = state.add(owned._replace(some_absent=checked.some_absent))
         for place in places:
             kept = whole if place.is_tail else whole.slice(0, place.kept).copy()
             state = state.replace(edges=(*state.edges, Edge(place, kept)))
@@ -179,7 +179,7 @@ class State:
                 absent = real.labels.is_cpu and absent_label(real.labels) in real.labels
                 if real.rows:
                     fields = (field if field.numel() else None for field in real)
-                    state = state.add(Checked(*fields, some_absent=absent), copy=False)  # type: ignore[misc, arg-type]
+                    state = state.add(Checked(*fields, some_absent=absent))  # type: ignore[misc, arg-type]
         return state
 
     def without_origins(self, origins: set[int]) -> Self:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from .._backend.arrays import counting_device
@@ -80,8 +79,7 @@ class Statistic:
     ) -> float:
         if not self._is_defined(positives, negatives):
             return 0
-        # Copies, since a binned state's own tensors could otherwise reach code that changes them.
-        tp, fp = tp.to(torch.float64, copy=True), fp.to(torch.float64, copy=True)
+        tp, fp = tp.double(), fp.double()
         return float(self.read(ConfusionCounts(thresholds, tp, fp, negatives - fp, positives - tp)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
+from extension import BestF1
 from oracles import (
     assert_curve,
     assert_pr_curve,
@@ -166,6 +167,8 @@ def _on_two_ranks(rank, world, version):
     if version == 2:
         with pytest.raises(ValueError, match="each of them several times"):
             metric.confusion_counts()
+        with pytest.raises(ValueError, match="each of them several times"):
+            loaded(states["replicated"], lambda: roc_metric.StatisticMetric(BestF1())).compute()
     else:
         assert_same(metric.confusion_counts(), counts)
 
