@@ -47,8 +47,8 @@ class Checked(NamedTuple):
         """Without the absent rows that the host has seen. With `copy`, it shares no memory."""
         scores, labels, weights, groups, known, unread, some_absent = self
         if some_absent and labels.ndim == 1:
-            rows = arrays.nonzero(to_array(to_tensor(labels)) != absent_label(to_tensor(labels)))
-            fields = (f if f is None else arrays.take_rows(to_tensor(f), rows) for f in self[:4])
+            both = zip(self[:4], self.samples().present(), strict=True)
+            fields = (None if given is None else kept for given, kept in both)
             return Checked(*fields, known, unread)  # type: ignore[arg-type, call-arg]
         if not copy:
             return self
