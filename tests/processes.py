@@ -13,12 +13,19 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+from roc_metric._evaluate import rank_pool
+
 # Each rank forks from one server that has done the slow imports.
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     ["roc_metric.lightning._callback", "sklearn.metrics", "pytest", "torch._dynamo"]
 )
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+
+
+def always_shard():
+    """Let this rank deal out even the small states that it would otherwise gather."""
+    rank_pool.block_size = lambda device: 0
 
 
 def _run_rank(function, rank, world, folder, backend, args):

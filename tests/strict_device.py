@@ -13,6 +13,8 @@ import torch.distributed as dist
 from torch.utils import backend_registration
 from torch.utils._pytree import tree_leaves, tree_map
 
+from roc_metric._backend import arrays
+
 AVAILABLE = hasattr(backend_registration, "_setup_privateuseone_for_python_backend")
 CPU, aten = torch.device("cpu"), torch.ops.aten
 
@@ -206,6 +208,7 @@ DEVICE = None
 if AVAILABLE:
     backend_registration._setup_privateuseone_for_python_backend("strict")
     DEVICE = torch.device("strict", 0)
+    arrays.KNOWN += ("strict",)
     torch.strict.get_amp_supported_dtype = lambda: [torch.float16, torch.bfloat16]
     torch.serialization.add_safe_globals([_upload])
 

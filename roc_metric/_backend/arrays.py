@@ -16,7 +16,8 @@ from torch import Tensor
 Array: TypeAlias = Any  # a NumPy array on the host, a tensor on an accelerator
 
 CPU = torch.device("cpu")
-WITHOUT_FLOAT64 = ("mps",)  # device types
+KNOWN = ("cuda", "mps", "meta")  # the device types whose operators we rely on
+WITHOUT_FLOAT64 = ("mps",)
 HALF_FLOATS = {torch.bfloat16, torch.float16}
 SHORT_ROWS = 1 << 12  # Up to about here, a call's start-up cost matters more than its loop's pace.
 SERIAL_ROWS = 1 << 15  # Past this, torch's own CPU ops start threads, which a busy machine stalls.
@@ -46,9 +47,14 @@ def widest_float(device: torch.device) -> torch.dtype:
     return torch.float64 if device == CPU or device.type not in WITHOUT_FLOAT64 else torch.float32
 
 
+def storing_device(device: torch.device) -> torch.device:
+    """Where samples from `device` are checked and kept. An unknown device may lack an operator."""
+    return device if device == CPU or device.type in KNOWN else CPU
+
+
 def counting_device(device: torch.device) -> torch.device:
-    """Where samples that live on `device` are counted: MPS lacks the float64 that sums need."""
-    return device if device == CPU or device.type not in WITHOUT_FLOAT64 else CPU
+    """Where samples from `device` are counted: MPS lacks the float64 that sums need."""
+    return CPU if device == CPU or device.type in WITHOUT_FLOAT64 else storing_device(device)
 
 
 def move(tensor: Tensor, device: torch.device) -> Tensor:

@@ -141,6 +141,7 @@ class Pool:
         count, softmax = self.options.columns, self._softmax()
         if softmax and self.options.grid is not None:
             self.options.grid.refuse_logits()
+            thresholds = self.options.grid.values(torch.float64, tp.device)  # as the softmax is
         rows = slice(-count, None) if softmax else slice(count)
         return Bins(thresholds, tp[rows], fp[rows])
 

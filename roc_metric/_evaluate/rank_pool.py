@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._backend.arrays import even_slices
+from .._backend.arrays import block_size, even_slices
 from .._distributed import copies, repeats, shard, transport
 from .._distributed.ranks import Ranks
 from .._inputs import flags
@@ -37,6 +37,7 @@ class _Header(NamedTuple):
     heads: list[repeats.Head]
     has_tails: bool
     size: float
+    scores: int  # how many the state holds
 
 
 class RankPool(Pool):
@@ -63,6 +64,7 @@ class RankPool(Pool):
                 repeats.heads_of(state.edges),
                 any(edge.place.is_tail for edge in state.edges),
                 state.present_size() if flags.all_one_hot(found) else 0,
+                sum(chunk[0].numel() for chunk in state.chunks),
             )
 
         self._headers = headers = ranks.share(header)
@@ -90,7 +92,9 @@ class RankPool(Pool):
         super().__init__(own.replace(edges=()), ranks.device, undefined, of_batch)
         self._dtypes = reduce(Dtypes.promote, (Dtypes(*other.dtypes) for other in headers))
         self._flags = reduce(or_, (other.flags for other in headers))
-        self._shards = ranks.can_exchange and state.keeps_samples
+        # Gathering takes fewer collectives, and spares NCCL a connection for each pair of GPUs.
+        is_large = sum(other.scores for other in headers) > block_size(ranks.wire)
+        self._shards = ranks.can_exchange and state.keeps_samples and is_large
 
     @property
     def grouped(self) -> bool:

@@ -39,22 +39,30 @@ class Checked(NamedTuple):
     flags: int = 0
     unread: Tensor | None = None  # more flags, which are still on the accelerator
     some_absent: bool = False  # whether the host has seen an absent label
+    source: torch.device | None = None  # where the batch came from, if it had to leave there
+
+    @property
+    def device(self) -> torch.device:
+        """Where its results belong."""
+        return self.source or (
+            self.labels.device if isinstance(self.labels, Tensor) else arrays.CPU
+        )
 
     def samples(self) -> Samples:
         return Samples.of(to_tensor(self.scores), to_tensor(self.labels), self.weights, self.groups)
 
     def trimmed(self, copy: bool) -> "Checked":
         """Without the absent rows that the host has seen. With `copy`, it shares no memory."""
-        scores, labels, weights, groups, known, unread, some_absent = self
+        scores, labels, weights, groups, known, unread, some_absent, source = self
         if some_absent and labels.ndim == 1:
             both = zip(self[:4], self.samples().present(), strict=True)
             fields = (None if given is None else kept for given, kept in both)
-            return Checked(*fields, known, unread)  # type: ignore[arg-type, call-arg]
+            return Checked(*fields, known, unread, False, source)  # type: ignore[arg-type, call-arg]
         if not copy:
             return self
         weights = weights if weights is None else arrays.copy(weights)
         groups = groups if groups is None else arrays.copy(groups)
-        return Checked(arrays.copy(scores), labels, weights, groups, known, unread)
+        return Checked(arrays.copy(scores), labels, weights, groups, known, unread, False, source)
 
 
 class _Check(NamedTuple):
@@ -80,6 +88,10 @@ def read(batch: Batch, options: Options, wait: bool = False, sizes: Sequence[int
         values, plain = preds.numpy(), _plain_labels(to_array(target), options)
         if plain is not None and _usual_scores(values, options):
             return Checked(values, plain, None, None, found)
+
+    if not preds.is_cpu and arrays.on_host(arrays.storing_device(preds.device)):
+        moved = (tensor if tensor is None else tensor.cpu() for tensor in batch[:4])
+        return read(Batch(*moved, shape, found), options)._replace(source=preds.device)  # type: ignore[arg-type, call-arg]
 
     scores, weights, groups = _converted(batch)
     unread, some_absent = None, False

@@ -66,7 +66,10 @@ class Buffer:
             return
         on_host, device = preds.is_cpu, preds.device
         state = self._state if self._state.device == device else self.state
-        small = scores <= (SMALL_BATCH if on_host else DEVICE_SMALL_BATCH)
+        if on_host:
+            small = scores <= SMALL_BATCH
+        else:
+            small = scores <= DEVICE_SMALL_BATCH and device.type in arrays.KNOWN
         # Whether labels are one-hot pairs shows only in a batch's own shape.
         defer = small and not at_once and bool(batch.flags & flags.UNPAIRED)
         fields: tuple[Any, ...]

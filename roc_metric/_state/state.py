@@ -68,7 +68,7 @@ class State:
     def add(self, checked: Checked) -> Self:
         """This state and a batch's samples, on the batch's device. They are not copied."""
         samples = checked.trimmed(copy=False).samples()
-        state = self.ready_for(samples.scores.device, checked.flags, checked.groups is not None)
+        state = self.ready_for(checked.device, checked.flags, checked.groups is not None)
         chunks, found = self._to_chunks(samples)
         state = state.noting(checked.unread).noting(found)
         return state._extend(chunks) if chunks else state
@@ -77,7 +77,7 @@ class State:
         """Like `add` on the empty state, for one use: there is no point in folding the samples."""
         samples = checked.trimmed(copy=False).samples()
         chunks, found = self._to_chunks(samples)
-        device, grouped = samples.scores.device, checked.groups is not None
+        device, grouped = checked.device, checked.groups is not None
         state = self.replace(device=device, flags=checked.flags, grouped=grouped, loose=chunks)
         return state.noting(checked.unread).noting(found)
 
@@ -120,7 +120,9 @@ class State:
             device=device,
             unread=None if self.unread is None else self.unread.to(device),
             parts=tuple(Part(origin, list(map(move, chunks))) for origin, chunks in self.parts),
-            edges=tuple(Edge(place, move(rows, device)) for place, rows in self.edges),
+            edges=tuple(
+                Edge(place, move(rows, arrays.storing_device(device))) for place, rows in self.edges
+            ),
         )
 
     @property
@@ -160,7 +162,7 @@ class State:
         """Like `add` on the empty state, for a batch at an end of a pass. Its rows are kept too."""
         owned = checked._replace(some_absent=False).trimmed(copy=True)
         whole = owned.samples()
-        state = self.replace(device=whole.scores.device)
+        state = self.replace(device=checked.device)
         if whole.rows:
             state = state.add(owned._replace(some_absent=checked.some_absent))
         for place in places:
@@ -229,7 +231,7 @@ class State:
 
     def home(self, device: torch.device) -> torch.device:
         """Where the chunks of a state on `device` live."""
-        return device
+        return arrays.storing_device(device)
 
     def _to_chunks(self, samples: Samples) -> tuple[Sequence[Any], int | Tensor | None]:
         """The chunks that stand for these samples, and any flags that their scores show."""

@@ -32,8 +32,8 @@ def take(field: Array, index: Array) -> Array:
     if isinstance(field, np.ndarray):
         return field.take(index, None, None, "clip")
     index = index.clamp(0, field.shape[-1] - 1)
-    if field.ndim == 1:
-        return field.take(index)
+    if field.ndim == 1:  # MPS has no `take`.
+        return field.gather(0, index.reshape(-1)).view(index.shape)
     return field.gather(1, index) if index.ndim == 2 else field.gather(1, index[:, None])[:, 0]
 
 

@@ -220,8 +220,9 @@ def _defined(curve: PRCurve) -> Tensor:
 
 def _rising(curve: PRCurve) -> tuple[Tensor, Tensor]:
     """Two arrays that can be searched: the best precision so far, and minus the recall."""
-    best = curve.precision.masked_fill(curve.recall == 0, 0).cummax(0).values
-    return best, to_tensor(-to_array(curve.recall))
+    device = curve.precision.device  # MPS has no `cummax` before torch 2.8.
+    precision = curve.precision.masked_fill(curve.recall == 0, 0).to(counting_device(device))
+    return precision.cummax(0).values.to(device), to_tensor(-to_array(curve.recall))
 
 
 def _first_reaching(curve: PRCurve, best: Tensor, minus_recall: Tensor, needed: Tensor) -> PRPoint:

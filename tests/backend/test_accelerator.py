@@ -267,3 +267,56 @@ def test_a_device_without_float64_sums_weighted_bins_on_the_host(without_float64
         metric([0.9, 0.1], [1, 0], [1.0, 1.0])
     assert metric.tp[0].tolist() == [2**24 + 3] * 2
     assert metric.compute().device == without_float64
+
+
+def answers(roc, pr, rocs, prs):
+    """What every method of these curves gives."""
+    found = [roc.auc(), roc.auc(fpr_range=(0.1, 0.6)), roc.eer(), roc.min_dcf(prevalence=0.1)]
+    found += [roc.at_fpr([0.1, 0.3]), roc.at_tpr(0.9), roc.at_threshold(0.3), roc.at_eer()]
+    found += [roc.youden(), roc.min_cost(prevalence=0.2), roc.thin(2), pr.thin(2)]
+    found += [pr.average_precision(), pr.max_f1(), pr.at_threshold([0.3]), pr.at_recall(0.45)]
+    found += [pr.at_precision(0.55), rocs.macro().auc(), rocs.macro(by="threshold"), prs.macro()]
+    return [*found, rocs.thin(2), prs.thin(2)]
+
+
+@pytest.mark.parametrize("thresholds", [None, 9])
+def test_a_curves_methods_use_only_operators_that_mps_has(thresholds, without_float64):
+    results = []
+    for device in (without_float64, "cpu"):
+        one = draw(70, "probabilities", device=device)
+        several = *draw_columns("multilabel", 70, 2, "probabilities", device=device), 2
+        curves = [
+            getattr(roc_metric, f"{task}_{kind}")(*batch, thresholds)
+            for task, batch in (("binary", one), ("multilabel", several))
+            for kind in ("roc", "precision_recall_curve")
+        ]
+        results.append(answers(*curves))
+    assert {tensor.device for tensor in tree_leaves(results[0])} == {without_float64}
+    torch.testing.assert_close(*results, check_device=False, check_dtype=False, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("thresholds", [None, [0.25, 0.5]])
+@pytest.mark.parametrize("case", [case for case in CASES if not case.options], ids=str)
+def test_an_unknown_device_only_copies(case, thresholds, strict, monkeypatch):
+    monkeypatch.setattr(arrays, "KNOWN", ("cuda",))
+    data = case.draw(90, "tied")
+    metric, on_host = (case.build(thresholds=thresholds) for _ in range(2))
+    steps = batches([tensor.to(strict) for tensor in data], 30)
+    with counting():
+        metric(*steps[0])
+        metric.cpu().to(strict).update(*steps[1])
+        metric.update(*steps[2])
+        result = metric.compute()
+    assert {name for _, name, _ in strict_device.events} <= {"_to_copy", "copy_", "fill_"}
+    assert {tensor.device for tensor in tree_leaves(result)} == {strict}
+    on_host.update(*data)
+    torch.testing.assert_close(result, on_host.compute(), check_device=False, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["logits", "softmax"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_binned_multiclass_curve_has_the_hosts_thresholds(kind, dtype, strict):
+    scores, labels = draw_columns("multiclass", 50, 3, kind, dtype)
+    on_host = roc_metric.multiclass_roc(scores, labels, 3, 7)
+    curves = roc_metric.multiclass_roc(scores.to(strict), labels, 3, 7)
+    assert_same([field.cpu() for field in curves], list(on_host))

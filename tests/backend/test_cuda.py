@@ -4,7 +4,7 @@ import pytest
 import torch
 from conftest import needs_cuda
 from oracles import assert_result, assert_same, draw, draw_weights, state_tensors
-from processes import run_ranks
+from processes import always_shard, run_ranks
 from torch.utils._pytree import tree_leaves
 
 from roc_metric import (
@@ -64,6 +64,7 @@ def test_update_never_waits_for_the_device(options):
 
 
 def _nccl(rank, world, compute_on_cpu):
+    always_shard()
     scores, labels = draw(10_000, "heavy tie")
     for cls in (BinaryAUROC, BinaryROC):
         metric = cls(compute_on_cpu=compute_on_cpu).cuda()

@@ -9,7 +9,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from conftest import needs_strict, use_tiny_blocks
 from oracles import assert_same, close, delong_std_error, draw, draw_columns, pair_credits
-from processes import run_ranks
+from processes import always_shard, run_ranks
 from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
@@ -71,6 +71,7 @@ def test_ranks_that_are_copies_count_once_and_others_never_do():
 
 
 def _copies_in_other_forms(rank, world, on_accelerator):
+    always_shard()
     if rank:  # Only this rank folds its state.
         use_tiny_blocks()
     device = strict_device.serve_only_this_device() if on_accelerator else "cpu"
@@ -94,6 +95,8 @@ def saved(metric):
 
 
 def _checkpoints(rank, world, thresholds):
+    always_shard()
+
     def restored(data):
         metric = BinaryAUROC(thresholds=thresholds)
         metric.load_state_dict(torch.load(io.BytesIO(data), weights_only=True))

@@ -11,7 +11,7 @@ import torch.distributed as dist
 from conftest import needs_cuda, needs_strict, use_tiny_blocks
 from family import CASES, Case
 from oracles import FLOATS, assert_result, close, draw, draw_weights, sklearn_auc
-from processes import run_ranks
+from processes import always_shard, run_ranks
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from torchmetrics import MetricCollection
 from torchmetrics.utilities.distributed import gather_all_tensors
@@ -19,6 +19,7 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 import roc_metric
 from roc_metric import BinaryAUROC, BinaryROC, Unpadded
+from roc_metric._backend import arrays
 from roc_metric._distributed import ranks as _ranks
 from roc_metric._distributed import shard, transport
 from roc_metric._kernel import sort as _sort
@@ -135,6 +136,7 @@ def _every_class(rank, world, device):
 
 
 def _results(rank, world, path):
+    always_shard()
     device = use_path(path)
     _every_layout(rank, world, device)
     _mixed_dtypes_and_weights(rank, world, device)
@@ -164,6 +166,7 @@ def test_every_rank_gets_the_single_process_result_to_the_last_bit(world, path):
 
 
 def _balance(rank, world):
+    always_shard()
     for kind in ("logits", "heavy tie", "constant"):
         for layout in ("even", "only the last rank", "disjoint scores"):
             scores, labels = draw(60_000, kind)
@@ -255,6 +258,7 @@ def out_of_memory(*_):
 
 
 def _faults(rank, world):
+    always_shard()
     scores, labels = draw(SIZE)
     own = scores[rank::world], labels[rank::world]
 
@@ -330,6 +334,7 @@ def test_a_fault_on_one_rank_is_raised_on_all():
 
 
 def _one_rank_dies(rank, world, cls, midway):
+    always_shard()
     batch = draw(100, seed=rank)
     metric = cls()
     metric.update(*batch)
@@ -424,6 +429,7 @@ def test_what_only_all_ranks_together_can_tell():
 
 
 def _costs(rank, world):
+    always_shard()
     device, collectives = strict_device.serve_only_this_device(), strict_device.collectives
     for case in [Case("BinaryAUROC", 0, (("max_fpr", 0.5),)), *CASES]:
         metric = case.build()
@@ -450,3 +456,23 @@ def groups(size):
 @needs_strict
 def test_a_sharded_compute_makes_few_collectives_and_no_more_waits_on_more_ranks():
     run_ranks(_costs, 4)
+
+
+def _small_states(rank, world):
+    device = strict_device.serve_only_this_device()
+    for case in CASES:
+        data, metric = case.draw(60), case.build()
+        metric.update(*(tensor[rank::world].to(device) for tensor in data))
+        case.check(metric.compute(), *data)
+    assert set(strict_device.collectives) == {"all_gather"}
+
+    arrays.DEVICE_BLOCK = 59
+    metric = BinaryAUROC()
+    metric.update(*(tensor[rank::world].to(device) for tensor in draw(60)))
+    assert_result(metric.compute(), *draw(60))
+    assert "all_to_all_single" in strict_device.collectives
+
+
+@needs_strict
+def test_small_states_open_no_connection_between_each_pair_of_ranks():
+    run_ranks(_small_states, 3)

@@ -11,7 +11,7 @@ import torch
 from extension import SOURCE, BestF1
 from lightning_warnings import ignore_lightnings_warnings
 from oracles import as_numpy, assert_same, close, draw, draw_columns, draw_weights, one_hot
-from processes import run_ranks
+from processes import always_shard, run_ranks
 from sklearn.metrics import f1_score
 from torch.utils.data import DataLoader, TensorDataset
 from torchmetrics import MetricCollection
@@ -84,6 +84,7 @@ def test_the_class_gives_a_batchs_value_and_then_that_of_all(task, columns, thre
 
 
 def _on_ranks(rank, world):
+    always_shard()
     for task, columns in TASKS:
         scores, labels, sizes = data(task, columns)
         for average, thresholds in (None, None), ("micro", None), ("weighted", [0.25, 0.5]):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from oracles import assert_same, draw, draw_weights
-from processes import run_ranks
+from processes import always_shard, run_ranks
 
 from roc_metric import BinaryAUROC, auroc_interval, bootstrap
 
@@ -11,6 +11,7 @@ def intervals(resampled):
 
 
 def _ranks_change_no_result(rank, world):
+    always_shard()
     scores, labels = draw(600, "heavy tie")
     index = torch.arange(600)
     own = index % (world - 1) == rank  # Each group crosses ranks, and the last rank is empty.
