@@ -10,12 +10,15 @@ from torch import Tensor
 
 from .._backend import arrays
 from .._backend.arrays import Array, cast, namespace, to_array, to_tensor
+from .._backend.threads import map_blocks
 from .._inputs.samples import ABSENT, Dtypes, Samples
 from .._options import Grid
 from .columns import Columns
 from .counts import Block, Counted, Counts
 from .segments import Segments, Whole, running_totals
 from .table import Table, Tables, table_of
+
+FEW_THRESHOLDS = 16  # Comparing with each pays up to here, if there are 256 samples for each.
 
 
 class Bins(NamedTuple):
@@ -45,6 +48,8 @@ def bin_samples(samples: Samples, grid: Grid) -> Bins:
     device = samples.scores.device
     thresholds = grid.values(samples.scores.dtype, device)
     if arrays.on_host(device) and samples.rows > arrays.HOST_BLOCK // 128:
+        if len(grid) <= min(FEW_THRESHOLDS, samples.rows // 256) and not samples.weighted:
+            return Bins(thresholds, *_compare(samples, thresholds))
         return Bins(thresholds, *_look_up(table_of([samples], device), thresholds))
     weights = to_array(samples.weights) if samples.weighted else None
     cells = _histogram(to_array(samples.scores), to_array(samples.labels), weights, thresholds)
@@ -63,6 +68,20 @@ def bin_columns(columns: Columns, grid: Grid) -> Bins:
 
     cells = reduce(lambda total, more: total + more, map(histogram, columns.row_blocks(every)))
     return Bins(thresholds, *_running_counts(cells))
+
+
+def _compare(samples: Samples, thresholds: Tensor) -> list[Tensor]:
+    """For a few thresholds on the host, comparing each with all scores is faster than a sort."""
+
+    def count(rows: slice) -> np.ndarray:
+        scores, labels = (to_array(field[rows]) for field in samples[:2])
+        classes = labels == 1, labels == 0
+        cuts = [*to_array(thresholds), -np.inf]  # The last gives the totals.
+        reached = (scores >= cut for cut in cuts)
+        return np.array([[np.count_nonzero(own & above) for own in classes] for above in reached])
+
+    totals = np.sum(map_blocks(count, samples.rows), 0)
+    return [torch.from_numpy(row) for row in totals.T.copy()]
 
 
 def _look_up(table: Table, thresholds: Tensor) -> list[Tensor]:

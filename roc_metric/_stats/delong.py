@@ -8,14 +8,14 @@ import operator
 from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .._backend import arrays
 from .._backend.arrays import Array, cast, namespace, nonzero, to_array, to_tensor
 from .._backend.sums import exact_dot, running_sum
-from .._backend.threads import map_blocks, map_threads, thread_count
+from .._backend.threads import map_threads, thread_count
 from .._inputs.samples import Dtypes, Samples
 from .._kernel import runs, sort
 from .._kernel.counts import Block, Counts, count
@@ -24,8 +24,10 @@ from .._kernel.numbering import number
 from .._kernel.ordering import pack_samples
 from .._kernel.segments import Whole
 from .._kernel.sort import Run
-from .._kernel.table import Table
+from .._kernel.table import Table, unchanged
 from .variance import ClassSums, GroupSums, NotCoveredError, Sums
+
+T = TypeVar("T")
 
 CACHED_GROUPS = 1 << 14  # The sums of this many groups fit in a core's cache.
 
@@ -96,16 +98,24 @@ def of_difference(a: Samples, b: Samples) -> Sums:
     if not a.rows:
         return Sums()
     a, b = _for_counting(a), _for_counting(b)
-    shifts, labels = _in_given_order(a), to_array(a.labels)
-    shifts -= _in_given_order(b)
-    size, largest = arrays.block_size(a.scores.device), 2 * a.rows
+    # Each sort carries along what the next step needs, so no sample is ever looked up by position.
+    by_a = _Placer(_keys(a), tags=_keys(b))
+    keys, xp = by_a.tags, namespace(by_a.tags)
+    under_a = xp.empty(
+        len(keys), dtype=xp.int32 if a.rows < 2**30 else xp.int64, device=keys.device
+    )
 
-    def sums(rows: slice, label: int) -> ClassSums:
-        own = shifts[rows].take(nonzero(labels[rows] == label))
-        return ClassSums(len(own), own.sum().item(), exact_dot(own, own, bound=size * largest**2))
+    def note(block: _Placed) -> None:
+        under_a[block.rows] = block.placements
 
-    blocks = map_blocks(lambda rows: [sums(rows, 1), sums(rows, 0)], a.rows, a.scores.device)
-    by_class = zip(*blocks, strict=True)
+    def sums(block: _Placed) -> list[ClassSums]:
+        shifts, bound = block.tags - block.placements, len(block.tags) * (2 * a.rows) ** 2
+        each = (shifts.take(nonzero(block.labels == label)) for label in (1, 0))
+        return [ClassSums(len(s), s.sum().item(), exact_dot(s, s, bound=bound)) for s in each]
+
+    by_a.map(note)
+    del by_a  # The second sort can use its memory.
+    by_class = zip(*_Placer(keys, tags=under_a).map(sums), strict=True)
     return Sums(*(ClassSums(*map(sum, zip(*own, strict=True))) for own in by_class))
 
 
@@ -129,9 +139,14 @@ def _for_counting(samples: Samples) -> Samples:
     return samples.to(arrays.counting_device(samples.scores.device))
 
 
-class _Placed(NamedTuple):
-    """The samples of one block. A tag is a sample's position or group, sorted along with it."""
+def _keys(samples: Samples) -> Array:
+    return pack_samples([samples], Dtypes.of([samples])).keys
 
+
+class _Placed(NamedTuple):
+    """The samples of one block, and the tags that were sorted along with them."""
+
+    rows: slice  # among all sorted samples
     tags: Array
     labels: Array
     placements: Array
@@ -140,18 +155,21 @@ class _Placed(NamedTuple):
 class _Placer:
     """Sorted samples, whose placements are worked out for one block at a time."""
 
-    def __init__(self, samples: Samples, tags: Array) -> None:
-        device = samples.scores.device
-        keys, self._codec, _ = pack_samples([samples], Dtypes.of([samples]))
+    def __init__(self, keys: Array, tags: Array) -> None:
+        device = to_tensor(keys).device
         ordered = runs.without_absent(sort.sort(keys, tags))
+        self.tags: Array = ordered.weights
         # Half the usual block, since twice the usual number of arrays must stay in the cache.
-        cut = runs.blocks([ordered], arrays.block_size(device) // 2, longest_tie=samples.rows)
+        cut = runs.blocks([ordered], arrays.block_size(device) // 2, longest_tie=len(keys))
         self._blocks = blocks = [block for (block,) in cut]
-        self.threads = threads = thread_count(samples.rows, device)
+        self.threads = threads = thread_count(len(keys), device)
         count_ones = namespace(keys).count_nonzero
         positives = map_threads(lambda b: int(count_ones(labels_of(b.keys))), blocks[:-1], threads)
         self._tp_above = [0, *accumulate(positives)]
         self._rows_above = [0, *accumulate(len(block.keys) for block in blocks)]
+
+    def map(self, read: Callable[[_Placed], T]) -> list[T]:
+        return map_threads(lambda i: read(self._place(i)), range(len(self._blocks)), self.threads)
 
     def share(self, thread: int, threads: int) -> Iterator[_Placed]:
         """The blocks that fall to one of so many threads."""
@@ -159,7 +177,7 @@ class _Placer:
 
     def _place(self, i: int) -> _Placed:
         keys, tags = self._blocks[i]
-        tp, fp, *_ = count(Run(keys), Whole(len(keys)), self._codec.decode)
+        tp, fp, *_ = count(Run(keys), Whole(len(keys)), unchanged)
         if i:
             tp += self._tp_above[i]
             fp += self._rows_above[i] - self._tp_above[i]
@@ -171,28 +189,11 @@ class _Placer:
         scores, labels = without_labels(keys), labels_of(keys)
         places = running_sum(scores[1:] != scores[:-1])
         places += labels * distinct
-        return _Placed(tags, labels, by_label.take(places))
-
-
-def _in_given_order(samples: Samples) -> Array:
-    """Each sample's placement, or 0 if it is absent."""
-    labels = to_array(samples.labels)
-    xp, device = namespace(labels), labels.device
-    dtype = xp.int32 if samples.rows < 2**31 else xp.int64
-    result = xp.zeros(samples.rows, dtype=xp.int64, device=device)
-
-    placer = _Placer(samples, xp.arange(samples.rows, dtype=dtype, device=device))
-
-    def put(thread: int) -> None:
-        for block in placer.share(thread, placer.threads):
-            result[block.tags] = block.placements
-
-    map_threads(put, range(placer.threads), placer.threads)
-    return result
+        return _Placed(slice(*self._rows_above[i : i + 2]), tags, labels, by_label.take(places))
 
 
 def _by_group(samples: Samples, numbers: Array, groups: int) -> GroupSums:
-    placer, xp = _Placer(samples, numbers), namespace(numbers)
+    placer, xp = _Placer(_keys(samples), numbers), namespace(numbers)
     # Each thread adds into sums of its own, which must not take much more memory than the samples.
     threads = min(placer.threads, 2 * samples.rows // groups)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, flip, move, namespace, to_array, to_tensor
+from .._backend.arrays import Array, divide, flip, move, namespace, to_array, to_tensor
 from .._backend.threads import map_threads
 from .._kernel.counts import Block, Counts
 from .._kernel.segments import Segments, Whole
@@ -19,33 +19,34 @@ from .reading import Reading, as_rows
 from .undefined import check_weight_total
 
 
-def _rate(counts: Array, total: Any) -> Array:
+def _divisor(total: Any) -> Any:
+    """A class's size, or NaN for 0, so that the rates of a missing class are NaN."""
     if isinstance(total, int | float):
-        return arrays.divide(counts, total or math.nan)
+        return total or math.nan
     total = arrays.cast(total, namespace(total).float64)
-    return arrays.divide(counts, namespace(total).where(total > 0, total, math.nan))
+    return namespace(total).where(total > 0, total, math.nan)
 
 
 def precision(tp: Array, fp: Array) -> Array:
     """The share of positives among the flagged samples, or 1 where none is flagged."""
     predicted = tp + fp
     none = predicted == 0
-    return arrays.divide(tp + none, predicted + none)
+    return divide(tp + none, predicted + none)
 
 
 class Axes(NamedTuple):
     """What a kind of curve shows at each point."""
 
-    # From tp, fp, and all positives and negatives.
+    # From tp, fp, and the `_divisor` of each class.
     values: Callable[..., Sequence[Array]]
     ascending: bool = False  # Low thresholds come first, and the empty prediction has none.
     counts: bool = False  # The values are counts, not rates.
 
 
-RATES = Axes(lambda tp, fp, positives, negatives: (_rate(fp, negatives), _rate(tp, positives)))
+RATES = Axes(lambda tp, fp, positives, negatives: (divide(fp, negatives), divide(tp, positives)))
 COUNTS = Axes(lambda tp, fp, positives, negatives: (tp, fp), counts=True)
 PRECISION_RECALL = Axes(
-    lambda tp, fp, positives, negatives: (precision(tp, fp), _rate(tp, positives)), ascending=True
+    lambda tp, fp, positives, negatives: (precision(tp, fp), divide(tp, positives)), ascending=True
 )
 
 
@@ -72,7 +73,7 @@ def of_table(table: Table, axes: Axes) -> Points:
         counts = table.blocks[0]().counts() if table.blocks else _no_counts(table)
         totals = counts.points.last(counts.tp), counts.points.last(counts.fp)
         check_weight_total(sum(totals))
-        first, second = axes.values(counts.tp, counts.fp, *totals)
+        first, second = axes.values(counts.tp, counts.fp, *map(_divisor, totals))
         scores = counts.thresholds()
         if axes.ascending:
             first, second, scores = (arrays.reverse(field) for field in (first, second, scores))
@@ -119,7 +120,7 @@ def _of_blocks(table: Table, axes: Axes) -> tuple[Array, Array, Array, tuple[Any
         tp, fp, thresholds, _ = below(table.blocks[i]().counts(), tp_above[i], fp_above[i])
         new = 1 if i else 0  # Only the first block's first point is new: the empty prediction.
         for out, values in zip(
-            (first, second), axes.values(tp[new:], fp[new:], *totals), strict=True
+            (first, second), axes.values(tp[new:], fp[new:], *map(_divisor, totals)), strict=True
         ):
             write(out, starts[i + 1], values)
         write(scores, starts[i + 1], thresholds())
@@ -174,9 +175,9 @@ def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:
         rows = whole.spread(points.stops + whole.starts) - rows
     else:
         rows -= whole.spread(steps[:-1])
-    is_empty = rows == whole.spread(points.starts)
-    rows = xp.where(is_empty, 0, rows)
-    values = axes.values(tp.take(rows), fp.take(rows), *map(whole.spread, totals))
+    rows[whole.stops - 1 if axes.ascending else whole.starts] = xp.zeros_like(whole.starts)
+    sizes = (whole.spread(_divisor(total)) for total in totals)
+    values = axes.values(tp.take(rows), fp.take(rows), *sizes)
 
     dtype, scores = tables.dtypes.scores or torch.float32, thresholds()
     if axes.ascending:
@@ -187,7 +188,8 @@ def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:
             [scores, xp.full((1,), math.inf, dtype=scores.dtype, device=tp.device)]
         )
         highest = scores.take(xp.where(points.sizes > 0, points.starts, points.size))
-        scores = xp.where(is_empty, whole.spread(_above(highest, dtype)), scores[rows - 1])
+        scores = scores[rows - 1]
+        scores[whole.starts] = _above(highest, dtype)
     fields = *map(to_tensor, values), to_tensor(scores).to(dtype)
     reading = Reading(totals[0] * 0, *totals)
     return Points(*(move(c, tables.device) for c in fields), whole.sizes.tolist(), reading)  # type: ignore[arg-type, call-arg]
@@ -203,6 +205,6 @@ def _of_bins(block: Block, grid: Tensor, device: torch.device, axes: Axes) -> Po
     if axes.ascending:
         xp = namespace(tp)
         tp, fp = (xp.concatenate([flip(c.T).T, 0 * c[:, :1]], 1) for c in (tp, fp))
-    values = (to_tensor(arrays.contiguous(v)) for v in axes.values(tp, fp, *totals))
+    values = (to_tensor(arrays.contiguous(v)) for v in axes.values(tp, fp, *map(_divisor, totals)))
     fields = *values, grid.flip(0) if axes.ascending else grid.clone()
     return Points(*(move(field, device) for field in fields), [], reading)  # type: ignore[arg-type, call-arg]

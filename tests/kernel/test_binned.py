@@ -4,7 +4,9 @@ import torch
 from oracles import FLOATS, as_numpy, assert_same, close, draw, draw_weights, state_bytes
 from torchmetrics.functional import classification as theirs
 
-from roc_metric import BinaryAUROC, BinaryROC, binary_auroc, binary_roc
+from roc_metric import BinaryAUROC, BinaryROC, binary_auroc, binary_roc, confusion_counts
+from roc_metric._backend.arrays import HOST_BLOCK
+from roc_metric._kernel.bins import FEW_THRESHOLDS
 
 
 @pytest.mark.parametrize("thresholds", [2, 101, [0.1, 0.3, 0.7], torch.tensor([0.0, 0.29, 1.0])])
@@ -71,3 +73,17 @@ def test_dtypes_and_weights_may_differ_between_updates(device):
     metric.update(scores[:50], labels[:50])
     metric.update(scores[50:].half(), labels[50:], torch.ones(50))
     assert_same(metric.compute(), binary_roc(scores.float(), labels, 11))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("count", [1, FEW_THRESHOLDS, FEW_THRESHOLDS + 1])
+def test_many_samples_are_counted_alike_at_few_and_at_more_thresholds(count, dtype):
+    scores, labels = draw(HOST_BLOCK + 11, "logits", dtype)
+    scores[:4] = torch.tensor([-np.inf, -np.inf, np.inf, -0.0])
+    grid = torch.cat([torch.zeros(1), scores[5 : 4 + count].float()])
+    counts = confusion_counts(scores, labels, grid)
+    said = as_numpy(scores) >= as_numpy(counts.thresholds)[:, None]
+    for actual, side, label in zip(
+        counts[1:], (said, said, ~said, ~said), (1, 0, 0, 1), strict=True
+    ):
+        assert actual.tolist() == (side & (as_numpy(labels) == label)).sum(1).tolist()
