@@ -12,17 +12,21 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._backend.arrays import Array, namespace, to_array
+from .._backend.arrays import Array, namespace, to_array, to_tensor
 from .._inputs.samples import ABSENT, Dtypes, Samples, as_one
+from .._kernel import sort
 from .._kernel.columns import Columns
-from .._kernel.ordering import in_order
-from .._kernel.table import Table, table_of
+from .._kernel.keys import NARROW, WIDE, without_labels
+from .._kernel.ordering import in_order, pack_samples
+from .._kernel.table import Table, table_of, table_of_runs
 from .ranks import Ranks
 from .transport import exchange
 
 T = TypeVar("T")
 
 PROBES = 256  # values that a rank offers for choosing the ranges
+SAMPLED_KEYS = 1 << 15  # Of unsorted keys, about this many are sorted to take those values from.
+_CODECS = (*NARROW, WIDE)
 
 
 class Team(NamedTuple):
@@ -59,6 +63,41 @@ def _splitters(probes: Sequence[_Probes], parts: int) -> np.ndarray:
     order = values.argsort()
     rows = np.concatenate([np.full(len(p.values), p.rows) for p in probes]).take(order).cumsum()
     return values[order[rows.searchsorted(rows[-1] * np.arange(1, parts) / parts, side="right")]]
+
+
+def by_key(chunks: Sequence[Samples], dtypes: Dtypes, ranks: Ranks, world: int) -> Table | None:
+    """What `by_score` gives for one curve on the host, from sending unsorted keys.
+
+    Each sample is then sorted once, and not twice. That takes keys that mean the same on all ranks,
+    no weights and no long ties. Without those, this gives None on every rank.
+    """
+    own: list[np.ndarray] = []
+
+    def pack_and_probe() -> tuple[int, _Probes] | None:
+        if not chunks or any(chunk.weighted for chunk in chunks):
+            return None
+        keys, codec, some_absent = pack_samples(chunks, dtypes)
+        stride = len(keys) // SAMPLED_KEYS | 1
+        sampled = to_tensor(np.sort(without_labels(keys[::stride])))
+        values, rows = _probe(sampled, ranks.rank, world)
+        if some_absent or codec not in _CODECS or (values[1:] == values[:-1]).any():
+            return None
+        own.append(keys)
+        return _CODECS.index(codec), _Probes(values, rows * stride)
+
+    offers = [offer for offer in ranks.share(pack_and_probe, room=16 * PROBES) if offer]
+    if len(offers) < world or len({codec for codec, _ in offers}) > 1:
+        return None
+    edges = _splitters([probes for _, probes in offers], world).tolist()
+    sent = ranks.attempt(lambda: sort.partition(own[0], edges), [0] * world)
+    received = [sizes[ranks.rank] for sizes in ranks.share(lambda: sent, room=9 * world)]
+    keys = ranks.all_to_all(to_tensor(own.pop()), sent, received).numpy()
+    decode = _CODECS[offers[0][0]].decode
+    table = ranks.attempt(
+        lambda: table_of_runs([sort.sort(keys)], decode, dtypes, ranks.device),
+        Table([], dtypes, ranks.device),
+    )
+    return table._replace(peers=ranks)
 
 
 def by_score(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._backend.arrays import block_size, even_slices
+from .._backend.arrays import HALF_FLOATS, block_size, even_slices
 from .._distributed import copies, repeats, shard, transport
 from .._distributed.ranks import Ranks
 from .._inputs import flags
@@ -131,7 +131,14 @@ class RankPool(Pool):
         def own() -> Sequence[Samples]:
             return self._pooled(self._columns()) if self.options.columns else self.state.chunks
 
-        return shard.by_score([own], self._score_dtypes(), self.ranks, self.world)
+        dtypes, ranks = self._score_dtypes(), self.ranks
+        # 16-bit scores tie a lot, and pooled columns would be laid out twice if keys do not serve.
+        may_send_keys = not self.options.columns and dtypes.scores not in HALF_FLOATS
+        if may_send_keys and all(header.device_type == "cpu" for header in self._headers):
+            table = shard.by_key(self.state.chunks, dtypes, ranks, self.world)
+            if table is not None:
+                return table
+        return shard.by_score([own], dtypes, ranks, self.world)
 
     def tables(self) -> Tables:
         return self.gathered().tables()

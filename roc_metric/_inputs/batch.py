@@ -81,6 +81,8 @@ def _flat(tensor: Tensor) -> Tensor:
 
 
 def _by_column(tensor: Tensor) -> Tensor:
+    if tensor.ndim == 2:
+        return tensor.contiguous()
     return tensor.movedim(1, -1).contiguous().view(-1, tensor.shape[1])
 
 
@@ -128,6 +130,8 @@ def _align_columns(scores: Tensor, labels: Tensor, options: Options) -> tuple[Te
             f"a score for each column in dimension 1. {_column_remedy(scores, labels, options)}"
         )
     shape = (scores.shape[0], *scores.shape[2:]) if classes else tuple(scores.shape)
+    if labels.shape == shape:
+        return scores, labels
     if _squeezed(labels) == [n for n in shape if n != 1]:
         return scores, labels.reshape(shape)
     if not classes:

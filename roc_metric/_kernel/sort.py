@@ -1,5 +1,6 @@
 """Sorting keys, with their weights if they have any. This is where the time goes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,17 @@ def sort_each(keys: np.ndarray, weights: np.ndarray | None) -> Run:
     order = keys.argsort(axis=1)
     order += np.arange(len(keys))[:, None] * keys.shape[1]
     return _in_order(keys.ravel(), weights.ravel(), order.ravel())
+
+
+def partition(keys: np.ndarray, edges: Sequence[int]) -> list[int]:
+    """Move host keys into the ranges between ascending `edges`, and give the ranges' sizes."""
+    if not len(edges):
+        return [len(keys)]
+    middle = len(edges) // 2
+    cut = sum(map_blocks(lambda rows: int(np.count_nonzero(keys[rows] < edges[middle])), len(keys)))
+    if 0 < cut < len(keys):
+        keys.partition(cut)
+    return partition(keys[:cut], edges[:middle]) + partition(keys[cut:], edges[middle + 1 :])
 
 
 def _in_order(keys: Array, weights: Array, order: Array) -> Run:

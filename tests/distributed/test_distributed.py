@@ -1,4 +1,5 @@
 import functools
+import itertools
 import math
 import os
 import types
@@ -165,6 +166,41 @@ def test_every_rank_gets_the_single_process_result_to_the_last_bit(world, path):
     run_ranks(_results, world, path)
 
 
+def _sorted_once(rank, world):
+    always_shard()
+    for kind, dtype in itertools.product(
+        ["probabilities", "logits", "wide"], [torch.float32, torch.float64]
+    ):
+        scores, labels = draw(3000, "logits" if kind == "wide" else kind, dtype)
+        # Every score is on every rank, with both labels, so each range starts with a tie.
+        scores = scores.repeat(world) * (1e-30 if kind == "wide" else 1)
+        labels = torch.cat([labels.roll(shift) for shift in range(world)])
+        own = [tensor.chunk(world)[rank] for tensor in (scores, labels)]
+        for name, options in ("auroc", {}), ("auroc", {"max_fpr": 0.4}), ("average_precision", {}):
+            metric = (BinaryAUROC if name == "auroc" else roc_metric.BinaryAveragePrecision)(
+                **options
+            )
+            metric.update(*own)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.delattr(shard, "by_score")
+                result = metric.compute()
+            assert_same(result, getattr(roc_metric, f"binary_{name}")(scores, labels, **options))
+
+    # Here the ranks' keys would mean different things.
+    scores, labels = draw(900 * world)
+    scores[:900] = scores[:900].abs()
+    extreme = scores.double().index_fill(0, torch.arange(world) * 900, -math.inf)
+    for values in (scores, extreme):
+        metric = BinaryAUROC()
+        metric.update(values.chunk(world)[rank], labels.chunk(world)[rank])
+        assert_same(metric.compute(), roc_metric.binary_auroc(values, labels))
+
+
+@pytest.mark.parametrize("world", [2, 5])
+def test_host_ranks_send_keys_and_sort_once_where_their_keys_agree(world):
+    run_ranks(_sorted_once, world)
+
+
 def _balance(rank, world):
     always_shard()
     for kind in ("logits", "heavy tie", "constant"):
@@ -297,9 +333,10 @@ def _faults(rank, world):
 
     # Wherever one rank fails, no other is left waiting.
     steps = (shard, "in_order"), (shard, "_cut"), (transport, "_serialize"), (shard, "table_of")
-    for module, name in steps:
+    by_key = (shard, "pack_samples"), (_sort, "partition"), (shard, "table_of_runs")
+    for module, name in (*steps, *by_key):
         metric = BinaryAUROC()
-        metric.update(*own)
+        metric.update(*own, None if (module, name) in by_key else torch.ones(len(own[0])))
         with pytest.MonkeyPatch.context() as patch:
             if rank == 1:
                 patch.setattr(module, name, out_of_memory)
@@ -342,7 +379,7 @@ def _one_rank_dies(rank, world, cls, midway):
     if rank == 1:
         if not midway:
             os._exit(1)
-        transport._serialize = lambda *_: os._exit(1)
+        transport._serialize = _sort.partition = lambda *_: os._exit(1)
     with pytest.raises(RuntimeError, match=r"(?i)connection|timed out|gloo"):
         metric.compute()
     _kept = dist.group.WORLD  # Freeing a gloo group right after a collective can hang torch 2.6.
