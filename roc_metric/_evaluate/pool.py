@@ -112,6 +112,8 @@ class Pool:
         in_step = in_parts and self.of_batch
         if in_step and (table := table_without_waiting(state.chunks, self.device)):
             return table
+        if self._cache is None:
+            return table_of(state.chunks, self.device)
         # A single metric keeps its sort only on the host: an accelerator's memory is too dear.
         on_host = arrays.on_host(arrays.counting_device(self.device))
         return self._cached("table", lambda: table_of(state.chunks, self.device), on_host)

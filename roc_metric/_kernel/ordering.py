@@ -102,7 +102,10 @@ def sort_few(samples: Samples) -> tuple[Run, Codec] | None:
     codec = NARROW[0] if NARROW[0].fits(bits) else WIDE
     keys = codec.encode(bits)
     keys |= labels
-    return sort.sort(keys, samples.weights.numpy() if samples.weighted else None), codec
+    if samples.weighted:
+        return sort.sort(keys, samples.weights.numpy()), codec
+    keys.sort()
+    return Run(keys), codec
 
 
 def pack_samples(chunks: Sequence[Samples], dtypes: Dtypes, roomy: bool = False) -> Packed:

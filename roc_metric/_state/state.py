@@ -75,8 +75,7 @@ class State:
 
     def of(self, checked: Checked) -> Self:
         """Like `add` on the empty state, for one use: there is no point in folding the samples."""
-        samples = checked.trimmed(copy=False).samples()
-        chunks, found = self._to_chunks(samples)
+        chunks, found = self._to_chunks(checked.trimmed(copy=False).samples())
         device, grouped = checked.device, checked.groups is not None
         state = self.replace(device=device, flags=checked.flags, grouped=grouped, loose=chunks)
         return state.noting(checked.unread).noting(found)
