@@ -1,6 +1,7 @@
 """Spreading the host's blocks over threads. NumPy releases the GIL while it works on one."""
 
 import contextlib
+import contextvars
 import math
 import threading
 from collections import deque
@@ -17,14 +18,14 @@ R = TypeVar("R")
 MAX_THREADS = 8  # Each NumPy call takes the GIL for a moment, so 16 are slower than 8.
 SHARED_BLOCKS = 4  # the most cache-sized blocks that a thread takes at a time
 
-_team = threading.local()  # `_team.member` is true in a thread that already shares a job.
+_in_team = contextvars.ContextVar("in_team", default=False)  # whether this thread shares a job
 
 
 def thread_count(rows: int, device: torch.device) -> int:
     """How many threads `rows` samples keep busy, within what the user allows torch."""
     if rows < 4 * arrays.HOST_BLOCK or not arrays.on_host(device):
         return 1
-    if getattr(_team, "member", False):
+    if _in_team.get():
         return 1
     return min(torch.get_num_threads(), rows // (2 * arrays.HOST_BLOCK), MAX_THREADS)
 
@@ -36,7 +37,7 @@ def shared_block_size(rows: int, device: torch.device) -> int:
     cache-sized block. So they get larger blocks, and equally many each.
     """
     threads = thread_count(rows, device)
-    if threads == 1 and not (rows and getattr(_team, "member", False)):
+    if threads == 1 and not (rows and _in_team.get()):
         return arrays.block_size(device)
     turns = math.ceil(rows / (threads * SHARED_BLOCKS * arrays.HOST_BLOCK))
     return math.ceil(rows / (threads * turns))
@@ -60,13 +61,11 @@ def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) ->
 
     def work() -> None:
         try:
-            _team.member = True
+            _in_team.set(True)
             while not errors and (i := queue.popleft()) is not None:
                 results[i] = function(items[i])
         except BaseException as error:
             errors.append(error)
-        finally:
-            _team.member = False
 
     helpers = []
     with contextlib.suppress(RuntimeError):  # Python starts no thread while it shuts down.
@@ -74,7 +73,7 @@ def map_threads(function: Callable[[T], R], items: Sequence[T], threads: int) ->
             helper = threading.Thread(target=work)
             helper.start()
             helpers.append(helper)
-    work()
+    contextvars.copy_context().run(work)  # No interrupt can then leave the caller in the team.
     for helper in helpers:
         helper.join()
     if errors:

@@ -11,6 +11,7 @@ from processes import run_ranks
 
 import roc_metric
 from roc_metric import BinaryAUROC, confusion_counts
+from roc_metric._backend.threads import thread_count
 
 
 def interrupted(function, line):
@@ -37,7 +38,8 @@ def interrupted(function, line):
 
 @pytest.mark.usefixtures("tiny_blocks")
 @pytest.mark.parametrize("call", ["update", "forward"])
-def test_an_interrupt_at_any_line_leaves_the_batch_in_or_out_and_the_rest_whole(call):
+def test_an_interrupt_at_any_line_leaves_the_batch_in_or_out_and_the_rest_whole(call, set_threads):
+    set_threads(2)
     scores, labels = draw(110, "tied")
     outcomes = [confusion_counts(scores[:n], labels[:n]).tp.tolist() for n in (100, 110)]
     for line in count(1):
@@ -46,6 +48,7 @@ def test_an_interrupt_at_any_line_leaves_the_batch_in_or_out_and_the_rest_whole(
             metric.update(scores[rows], labels[rows])
         stopped = interrupted(lambda m=metric: getattr(m, call)(scores[100:], labels[100:]), line)
         assert metric.confusion_counts().tp.tolist() in outcomes, line
+        assert thread_count(10**6, scores.device) == 2, line
         if not stopped:
             break
     assert line > 100
