@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,8 +13,6 @@ from .._backend.arrays import Array, join, nonzero, take_rows, to_array
 
 ABSENT = 2  # The label of a sample that does not count. Removing it would make a device wait.
 NO_CLASS = -1  # The same, where a label is a class's index.
-
-Chunk = TypeVar("Chunk", bound=tuple[Tensor, ...])
 
 
 class Samples(NamedTuple):
@@ -60,7 +58,7 @@ class Samples(NamedTuple):
         """Consecutive views of at most `size` rows."""
         if self.rows <= size:
             return [self]
-        return [self.slice(start, start + size) for start in range(0, self.rows, size)]
+        return [self.slice(rows.start, rows.stop) for rows in arrays.slices(self.rows, size)]
 
     def slice(self, start: int, stop: int) -> "Samples":
         return Samples(*(field[start:stop] if field.numel() else field for field in self))
@@ -86,15 +84,15 @@ def nothing(device: torch.device) -> Tensor:
     return torch.empty(0, dtype=torch.float32, device=device)
 
 
-def concatenate(chunks: Sequence[Chunk]) -> Chunk:
+def concatenate(chunks: Sequence[Samples]) -> Samples:
     """A fresh chunk from several that are `alike`."""
     fields = zip(*([chunk for chunk in chunks if chunk[0].numel()] or chunks[:1]), strict=True)
-    return type(chunks[0])(*(join(c) if c[0].numel() else c[0] for c in fields))
+    return Samples(*(join(c) if c[0].numel() else c[0] for c in fields))
 
 
-def alike(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
+def alike(chunks: Sequence[Samples]) -> list[list[Samples]]:
     """The chunks in sets that use the same fields, with the same dtypes."""
-    sets: dict[Any, list[Chunk]] = defaultdict(list)
+    sets: dict[Any, list[Samples]] = defaultdict(list)
     for chunk in chunks:
         sets[tuple([field.numel() and field.dtype for field in chunk])].append(chunk)
     return list(sets.values())

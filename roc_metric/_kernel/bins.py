@@ -72,11 +72,11 @@ def bin_columns(columns: Columns, grid: Grid) -> Bins:
 
 def _compare(samples: Samples, thresholds: Tensor) -> list[Tensor]:
     """For a few thresholds on the host, comparing each with all scores is faster than a sort."""
+    cuts = [*to_array(thresholds), -np.inf]  # The last gives the totals.
 
     def count(rows: slice) -> np.ndarray:
         scores, labels = (to_array(field[rows]) for field in samples[:2])
         classes = labels == 1, labels == 0
-        cuts = [*to_array(thresholds), -np.inf]  # The last gives the totals.
         reached = (scores >= cut for cut in cuts)
         return np.array([[np.count_nonzero(own & above) for own in classes] for above in reached])
 

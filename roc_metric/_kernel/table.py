@@ -65,11 +65,8 @@ class Table(NamedTuple):
             return [read(self.blocks[0]())]
         return map_threads(lambda block: read(block()), self.blocks, self.threads)
 
-    def scan(
-        self, read: Callable[[Counts], R], count: Callable[[Block], Counts] | None = None
-    ) -> list[R]:
+    def scan(self, read: Callable[[Counts], R], count: Callable[[Block], Counts]) -> list[R]:
         """What `read` gives for each block of each peer, from counts that include all above it."""
-        count = count or (lambda block: block.counts())
         if len(self.blocks) <= 1 and self.peers is ALONE:
             return self.map(lambda block: read(count(block)))
         by_peer = self.peers.share(lambda: self.map(lambda block: block.totals()))

@@ -49,7 +49,7 @@ class Buffer:
     def state(self) -> State:
         """All samples."""
         if self._pending:
-            self._state, self._pending, self._scores = self._with_pending(), (), 0
+            self._settle()
         return self._state
 
     @property
@@ -86,7 +86,7 @@ class Buffer:
         self._scores += scores
         most = PENDING_SCORES if on_host else DEVICE_PENDING_SCORES
         if len(self._pending) >= MAX_PENDING or self._scores >= most:
-            self._state, self._pending, self._scores = self._with_pending(), (), 0
+            self._settle()
 
     def merged(self, other: State) -> "Buffer":
         """A new buffer with the samples of `other` too."""
@@ -95,7 +95,8 @@ class Buffer:
         buffer._pending, buffer._scores = self._pending, self._scores
         return buffer
 
-    def _with_pending(self) -> State:
+    def _settle(self) -> None:
+        """Add the pending batches to the state."""
         state, by_dtypes = self._state, defaultdict(list)
         for fields in self._pending:
             by_dtypes[tuple([f if f is None else f.dtype for f in fields])].append(fields)
@@ -109,4 +110,4 @@ class Buffer:
             else:
                 checked = read(Batch(*joined), state.options, sizes=[len(b[0]) for b in batches])
             state = state.add(checked)
-        return state
+        self._state, self._pending, self._scores = state, (), 0

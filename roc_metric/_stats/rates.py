@@ -88,7 +88,7 @@ def _twice_under_in_pieces(x: np.ndarray, y: np.ndarray, extent: Extent) -> Arra
 
 
 def area(fpr: Array, tpr: Array, extent: Extent = WHOLE, standardize: bool = False) -> Array:
-    """The trapezoids under TPR over a extent of FPR, or under specificity over a extent of TPR."""
+    """The trapezoids under TPR over an extent of FPR, or under specificity over one of TPR."""
     low, high, of_tpr = extent
     x, y = (tpr, fpr) if of_tpr else (fpr, tpr)
     is_long = isinstance(x, np.ndarray) and len(x) > PIECE_POINTS // 4
