@@ -10,7 +10,7 @@ from importlib.metadata import version
 import torch
 from matplotlib.figure import Figure
 
-from . import epochs, family, functions, gpu, reading, scale, threads, uncertainty
+from . import epochs, family, functions, gpu, points, reading, scale, threads, uncertainty
 from .harness import BARE_SORT, OURS, PEERS, Bench
 
 SECTIONS = {
@@ -21,6 +21,7 @@ SECTIONS = {
         functions.load,
         functions.curves,
         family.precision,
+        points.points,
         family.columns,
         family.column_steps,
         family.groups,

@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Sequence, Sized
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set, Sized
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -17,6 +19,8 @@ from ._backend.conversion import Values, as_tensor
 Thresholds: TypeAlias = int | Sequence[float] | np.ndarray | Tensor | None
 OnUndefined: TypeAlias = Literal["nan", "raise"]
 Label: TypeAlias = int | float | str | None
+Ignored: TypeAlias = Label | Collection[int | float | str]
+Names: TypeAlias = Iterable[str] | None
 Average: TypeAlias = Literal["macro", "weighted", "micro", "none"] | None
 CurveAverage: TypeAlias = Literal["macro", "micro", "none"] | None
 GroupAverage: TypeAlias = Literal["macro", "weighted", "none"] | None
@@ -24,6 +28,7 @@ MultiClass: TypeAlias = Literal["ovr", "ovo"]
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 
 TASKS = ("binary", "multiclass", "multilabel")
+VOID = -(2**63)  # the number that a string label becomes if it is ignored and is no class
 MAX_COLUMNS = 2**22
 MAX_THRESHOLDS = 2**24  # A finer even grid has no distinct float32 values.
 MAX_BINS = 2**28  # columns times thresholds, whose counts take 4 GiB
@@ -60,6 +65,13 @@ def check_integer(name: str, value: Any, least: int = -(2**63)) -> int:
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, but got {value!r}.")
+
+
+def check_task(task: Any) -> Task:
+    """`task` in lower case."""
+    task = task.lower() if isinstance(task, str) else task
+    check_choice("task", task, TASKS)
+    return task
 
 
 def check_max_fpr(max_fpr: float | None) -> float | None:
@@ -99,7 +111,7 @@ def choose_form(
 
     `forms` are in the order of `TASKS`. A form is given no `average` if that is False.
     """
-    check_choice("task", task, TASKS)
+    task = check_task(task)
     form = forms[TASKS.index(task)]
     if task == "binary":
         return form if max_fpr is None else functools.partial(form, max_fpr=max_fpr)
@@ -111,6 +123,7 @@ def choose_form(
 
 def curve_average_for(task: Task, average: CurveAverage) -> CurveAverage | Literal[False]:
     """The `average` that `choose_form` is to pass on to a curve's function."""
+    task = check_task(task)
     if task == "multilabel" and average not in (None, "none"):
         raise ValueError("Multilabel curves have no average. Call .macro() on the result.")
     return task == "multiclass" and average
@@ -125,15 +138,39 @@ def check_normalization(normalization: None) -> None:
         )
 
 
-def _check_label(name: str, label: Any, may_be_text: bool) -> Label:
+def _check_label(name: str, label: Any) -> Label:
     label = _plain(label)
-    if label is None or (may_be_text and isinstance(label, str)):
+    if label is None or isinstance(label, str):
         return label
     if isinstance(label, float):
         if name == "ignore_index" and math.isnan(label):
             return math.nan
         label = int(label) if label.is_integer() else label
     return check_integer(name, label)
+
+
+def _check_ignored(ignored: Any) -> Label | tuple[Label, ...]:
+    """One label, or a tuple of several in an order that does not depend on how they were given."""
+    if isinstance(ignored, str | bytes) or not isinstance(_plain(ignored), Collection):
+        return _check_label("ignore_index", ignored)
+    distinct = {repr(label): label for label in (_check_label("ignore_index", i) for i in ignored)}
+    labels = tuple(distinct[key] for key in sorted(distinct) if key != "None")
+    return labels if len(labels) > 1 else next(iter(labels), None)
+
+
+def _check_names(names: Any, count: int, of: str) -> tuple[str, ...]:
+    expected = f"names must be a list of {count} distinct strings, in the order of the columns"
+    if isinstance(names, str | Mapping | Set) or not isinstance(names, Iterable):
+        raise TypeError(f"{expected}, but got a {type(names).__name__}.")
+    names = tuple(names)
+    if others := [name for name in names if not isinstance(name, str)]:
+        raise TypeError(f"{expected}, but holds {others[0]!r}.")
+    if len(names) != count:
+        raise ValueError(f"{expected}, but has {len(names)}. Check it against {of}.")
+    ((commonest, times),) = Counter(names).most_common(1)
+    if times > 1:
+        raise ValueError(f"{expected}, but holds {str(commonest)!r} {times} times.")
+    return tuple(map(str, names))
 
 
 class Grid:
@@ -219,12 +256,13 @@ class Options:
     task: Task = "binary"
     columns = 0  # the number of classes or labels
     softmax: bool | None = None
+    names: tuple[str, ...] | None = None  # of the columns
     by_group = False
 
     def __init__(
         self,
         thresholds: Thresholds,
-        ignore_index: Label,
+        ignore_index: Ignored,
         validate_args: bool,
         pos_label: Label,
         on_undefined: OnUndefined,
@@ -232,49 +270,76 @@ class Options:
         if not isinstance(validate_args, bool):
             raise TypeError(f"validate_args must be True or False, but got {validate_args!r}.")
         check_choice("on_undefined", on_undefined, ("nan", "raise"))
-        if pos_label is not None or ignore_index is not None:
-            pos_label = _check_label("pos_label", pos_label, may_be_text=True)
-            ignore_index = _check_label("ignore_index", ignore_index, isinstance(pos_label, str))
-            if pos_label == ignore_index:
-                raise ValueError(
-                    f"pos_label and ignore_index are both {pos_label!r}, which would ignore every "
-                    "positive sample. Change one of them."
-                )
+        self.ignore_index = None if ignore_index is None else _check_ignored(ignore_index)
+        self.pos_label = None if pos_label is None else _check_label("pos_label", pos_label)
+        if pos_label is not None and self.pos_label in self.ignored:
+            raise ValueError(
+                f"pos_label and ignore_index are both {self.pos_label!r}, which would ignore every "
+                "positive sample. Change one of them."
+            )
         if thresholds is None:
             self.grid = None
         else:
             few = type(thresholds) is int and thresholds <= 1 << 16
             self.grid = _even_grid(thresholds) if few else Grid(thresholds)  # type: ignore[arg-type]
-        self.ignore_index = ignore_index
         self.validate_args = validate_args
-        self.pos_label = pos_label
         self.on_undefined = on_undefined
 
-    def for_classes(self, num_classes: int, softmax: bool | None) -> None:
+    @property
+    def ignored(self) -> tuple[Label, ...]:
+        """The labels that `ignore_index` names."""
+        given = self.ignore_index
+        return given if isinstance(given, tuple) else () if given is None else (given,)
+
+    @functools.cached_property
+    def class_indices(self) -> dict[str, int]:
+        """Of the strings that a multiclass target may hold."""
+        return {name: i for i, name in enumerate(self.names or ()) if self.task == "multiclass"}
+
+    @functools.cached_property
+    def ignored_numbers(self) -> tuple[Any, ...]:
+        """What `ignored` labels are, once any strings in `target` have become numbers."""
+        if isinstance(self.pos_label, str):
+            return (VOID,) * bool(self.ignored)
+        if (indices := self.class_indices) and self.ignored:
+            return VOID, *(indices.get(i, VOID) if isinstance(i, str) else i for i in self.ignored)
+        if strings := [label for label in self.ignored if isinstance(label, str)]:
+            raise TypeError(
+                f"ignore_index must be an integer, but got {strings[0]!r}. It may be a string only "
+                "beside a string pos_label, or beside the names of a multiclass task."
+            )
+        return self.ignored
+
+    def for_classes(self, num_classes: int, softmax: bool | None, names: Names = None) -> None:
         if softmax is not None and not isinstance(softmax, bool):
             raise TypeError(f"softmax must be True, False or None, but got {softmax!r}.")
         self.task, self.softmax = "multiclass", softmax
-        self._set_columns("num_classes", num_classes, least=2)
+        self._set_columns("num_classes", num_classes, names, least=2)
 
-    def for_labels(self, num_labels: int) -> None:
+    def for_labels(self, num_labels: int, names: Names = None) -> None:
         self.task = "multilabel"
-        self._set_columns("num_labels", num_labels, least=1)
+        self._set_columns("num_labels", num_labels, names, least=1)
 
-    def for_task(self, task: Task, num_classes: Any, num_labels: Any, softmax: bool | None) -> None:
-        check_choice("task", task, TASKS)
+    def for_task(
+        self, task: Task, num_classes: Any, num_labels: Any, softmax: bool | None, names: Names
+    ) -> None:
+        task = check_task(task)
         for name, value, own in (
             ("pos_label", self.pos_label, "binary"),
             ("softmax", softmax, "multiclass"),
+            ("names", names, "multiclass and multilabel"),
         ):
-            if value is not None and task != own:
+            if value is not None and task not in own:
                 raise ValueError(f"{name} is for {own} tasks, but task is {task!r}. Leave it out.")
         if task == "multiclass":
-            self.for_classes(num_classes, softmax)
+            self.for_classes(num_classes, softmax, names)
         elif task == "multilabel":
-            self.for_labels(num_labels)
+            self.for_labels(num_labels, names)
 
-    def _set_columns(self, name: str, columns: int, least: int) -> None:
+    def _set_columns(self, name: str, columns: int, names: Names, least: int) -> None:
         self.columns = columns = check_integer(name, columns, least)
+        if names is not None:
+            self.names = _check_names(names, columns, name)
         if columns > MAX_COLUMNS:
             raise ValueError(f"{name} can be at most {MAX_COLUMNS}, but got {columns}.")
         if self.grid is not None and columns * len(self.grid) > MAX_BINS:
@@ -285,6 +350,14 @@ class Options:
 
     def for_groups(self) -> None:
         self.by_group = True
+
+    def column_name(self, i: int) -> str:
+        return self.names[i] if self.names else str(i)
+
+    @functools.cached_property
+    def names_digest(self) -> str:
+        """Equal for equal `names`, and empty without any."""
+        return f"{zlib.crc32(ascii(self.names).encode()):08x}" if self.names else ""
 
     def __str__(self) -> str:
         """The options that shape a state. Checkpoints store this text, so it must not change."""

@@ -23,11 +23,27 @@ class ConfusionCounts(NamedTuple):
     fn: Tensor
 
 
+class ValueAtThreshold(NamedTuple):
+    """The best value of one rate while another reaches its limit, and the threshold that gives it.
+
+    Each field has an entry for each class or label, if there are any. Where no threshold reaches
+    the limit, the value is 0 and the threshold NaN. Where a class is missing, both are NaN.
+
+    >>> from roc_metric import binary_specificity_at_sensitivity
+    >>> value, threshold = binary_specificity_at_sensitivity([20, 21, 22, 23], [0, 0, 1, 1], 1.0)
+    >>> value.item(), threshold.item()
+    (1.0, 22.0)
+    """
+
+    value: Tensor
+    threshold: Tensor
+
+
 class GroupAUROCs(NamedTuple):
     """Each group's id, AUROC and class sizes, by ascending id.
 
-    The AUROC is NaN for a group without both classes. The sizes are int64, or float64 sums where
-    there are sample weights.
+    Ids that came as strings are a list of strings. The AUROC is NaN for a group without both
+    classes. The sizes are int64, or float64 sums where there are sample weights.
 
     >>> from roc_metric import grouped_auroc
     >>> result = grouped_auroc([0.9, 0.2, 0.4, 0.7, 0.5], [1, 0, 1, 0, 1], [7, 7, 3, 3, 5], "none")
@@ -35,7 +51,7 @@ class GroupAUROCs(NamedTuple):
     ([3, 5, 7], [0.0, nan, 1.0])
     """
 
-    groups: Tensor
+    groups: Tensor | list[str]
     auc: Tensor
     positives: Tensor
     negatives: Tensor

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+from by_search import FAMILIES, assert_columns, assert_found, search
 from oracles import (
     as_numpy,
     assert_curve,
@@ -31,7 +32,13 @@ class Case(NamedTuple):
 
     def build(self, **options):
         sizes = [self.columns] if self.columns else []
-        return getattr(roc_metric, self.name)(*sizes, **dict(self.options), **options)
+        _, name, argument = FAMILIES.get(self.family, [None] * 3)
+        own = {name: argument} if name else {}
+        return getattr(roc_metric, self.name)(*sizes, **own, **dict(self.options), **options)
+
+    @property
+    def family(self):
+        return next((key for key, (kind, *_) in FAMILIES.items() if self.name.endswith(kind)), None)
 
     def draw(self, rows, kind="logits", device="cpu"):
         if self.columns:
@@ -51,6 +58,13 @@ class Case(NamedTuple):
             close(
                 torch.stack([c.double() for c in result]) if average == "none" else result, expected
             )
+        elif family := self.family:
+            argument = FAMILIES[family][2]
+            if self.columns:
+                hot = one_hot(labels, self.columns)
+                assert_columns(result, family, argument, scores, hot, score_tolerance=1e-12)
+            else:
+                assert_found(result, search(family, argument, scores, labels), scores)
         elif options.get("multi_class"):
             close(result, roc_auc_score(as_numpy(labels), scores, multi_class="ovo"))
         elif isinstance(result, torch.Tensor):
@@ -74,6 +88,7 @@ class Case(NamedTuple):
 
 
 KINDS = ["AUROC", "ROC", "AveragePrecision", "PrecisionRecallCurve"]
+KINDS += [kind for kind, *_ in FAMILIES.values()]
 CASES = [
     *(Case(f"Binary{kind}") for kind in KINDS),
     *(Case(f"{task}{kind}", 3) for task in ("Multiclass", "Multilabel") for kind in KINDS),

@@ -113,7 +113,8 @@ def public_callables():
 def test_a_docstring_names_each_argument_in_order_and_has_an_example(value):
     text = inspect.cleandoc(value.__doc__)
     section = text.partition("Args:\n")[2].partition("\n\n")[0]
-    is_metric = isinstance(value, type) and issubclass(value, torch.nn.Module)
-    names = inspect.signature(value.__init__ if is_metric else value).parameters
-    assert re.findall(r"^    (\w+):", section, re.MULTILINE) == [n for n in names if n != "self"]
+    if isinstance(value, type):
+        value = value.__new__ if "__new__" in vars(value) else value.__init__
+    names = [name for name in inspect.signature(value).parameters if name not in ("self", "cls")]
+    assert re.findall(r"^    (\w+):", section, re.MULTILINE) == names
     assert ">>> " in text

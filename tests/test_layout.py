@@ -12,8 +12,9 @@ import roc_metric
 PACKAGE = Path(roc_metric.__file__).parent
 # A stage may import from those before it.
 STAGES = [
-    *("_backend", "_options", "_results", "_inputs", "_kernel", "_stats", "_state", "_watcher"),
-    *("curve", "_distributed", "_evaluate", "functional", "metrics", "padding", "lightning"),
+    *("_backend", "_options", "_results", "_missing", "_inputs", "_kernel", "_stats", "_state"),
+    *("_watcher", "curve", "_distributed", "_evaluate", "functional", "metrics", "classification"),
+    *("padding", "lightning"),
 ]
 MODULES = {
     ".".join(path.with_suffix("").relative_to(PACKAGE.parent).parts).removesuffix(".__init__"): path

@@ -72,6 +72,16 @@ class Pool:
     def size(self) -> float:
         return self.state.present_size()
 
+    def group_names(self) -> set[str]:
+        """The strings that group ids were made from, if the state is of a metric by group."""
+        return set().union(*self.state.group_names)
+
+    def threshold_dtype(self) -> torch.dtype:
+        return torch.float64 if self._softmax() else self._score_dtype() or torch.float32
+
+    def _score_dtype(self) -> torch.dtype | None:
+        return self.state.dtypes().scores
+
     def refuse_one_hot(self) -> None:
         if flags.all_one_hot(self.flags):
             flags.refuse_one_hot(self.size())
@@ -97,10 +107,10 @@ class Pool:
         cache = self._cache
         return cache.get(name, sort) if cache and (cache.shared or even_alone) else sort()
 
-    def table(self, in_parts: bool = False) -> Table:
+    def table(self, in_parts: bool = False, may_repeat: bool = False) -> Table:
         """The counts of one curve, over all columns if there are any.
 
-        With `in_parts`, it is for a `BlockStatistic`: it may repeat points, or span the ranks.
+        With `in_parts` it may span the ranks, and with `may_repeat` it may repeat points.
         """
         state = self.state
         if isinstance(state, BinState):
@@ -109,7 +119,7 @@ class Pool:
             columns = self._columns()
             return table_of(self._pooled(columns), self.device, columns.dtypes, columns.transform)
         # Within a step the device is still busy, so launches are free until the first wait.
-        in_step = in_parts and self.of_batch
+        in_step = may_repeat and self.of_batch
         if in_step and (table := table_without_waiting(state.chunks, self.device)):
             return table
         if self._cache is None:
@@ -118,21 +128,19 @@ class Pool:
         on_host = arrays.on_host(arrays.counting_device(self.device))
         return self._cached("table", lambda: table_of(state.chunks, self.device), on_host)
 
-    def _ignored_class(self) -> int | None:
-        index, options = self.options.ignore_index, self.options
-        if options.task == "multiclass" and isinstance(index, int) and 0 <= index < options.columns:
-            return index
-        return None
-
     def counted_columns(self) -> np.ndarray:
-        """A mask that leaves out the class that is `ignore_index`."""
-        return np.arange(self.options.columns) != self._ignored_class()
+        """A mask that leaves out the classes that `ignore_index` names."""
+        options = self.options
+        ignored = options.ignored_numbers if options.task == "multiclass" else ()
+        counted = np.ones(options.columns, bool)
+        counted[[i for i in ignored if 0 <= i < options.columns]] = False
+        return counted
 
     def _pooled(self, columns: Columns) -> list[Samples]:
-        ignored = self._ignored_class()
-        if ignored is None:
-            return columns.binary(slice(0, columns.count))
-        return columns.binary(slice(0, ignored)) + columns.binary(slice(ignored + 1, columns.count))
+        edges = np.diff(self.counted_columns(), prepend=False, append=False).nonzero()[0]
+        return [
+            part for ends in edges.reshape(-1, 2).tolist() for part in columns.binary(slice(*ends))
+        ]
 
     def _bins(self, state: BinState) -> Bins:
         thresholds, tp, fp = total = state.total(self.device)

@@ -14,10 +14,11 @@ from .._distributed.ranks import Ranks
 from .._inputs import flags
 from .._inputs.samples import Dtypes, Samples
 from .._kernel.columns import Columns, class_sizes
+from .._kernel.softmax import probabilities
 from .._kernel.table import Table, Tables
 from .._state.kinds import empty_state
 from .._state.state import State, new_origin
-from .._stats.reading import Reading, as_rows
+from .._stats.reading import as_rows
 from .._stats.statistic import BlockStatistic, Statistic
 from .._stats.undefined import Undefined
 from .pool import Pool
@@ -51,12 +52,11 @@ class RankPool(Pool):
 
         def header() -> _Header:
             found = state.read_flags()
-            dtypes = Dtypes.of(state.chunks) if state.keeps_samples else Dtypes()
             return _Header(
                 request,
                 found,
                 None if state.device is None else state.device.type,
-                tuple(dtypes),
+                tuple(state.dtypes()),
                 state.grouped,
                 state.origins,
                 token,
@@ -109,6 +109,14 @@ class RankPool(Pool):
     def size(self) -> float:
         return sum(h.size for rank, h in enumerate(self._headers) if rank not in self._copies)
 
+    def group_names(self) -> set[str]:
+        if not (self.options.by_group and self.flags & flags.NAMED_GROUPS):
+            return set()
+        return set().union(*self.ranks.share(super().group_names))
+
+    def _score_dtype(self) -> torch.dtype | None:
+        return self._dtypes.scores
+
     def gathered(self, compact: bool = True) -> Pool:
         state, ranks = self.state, self.ranks
         # Summing weights here, unseen by the header's flags, would cost the bootstrap its samples.
@@ -121,17 +129,17 @@ class RankPool(Pool):
         )
         return Pool(whole.with_loose(chunks), self.device, self.undefined, self.of_batch)
 
-    def _score_dtypes(self) -> Dtypes:
+    def _ranked_dtypes(self) -> Dtypes:
         return self._dtypes._replace(scores=torch.float64) if self._softmax() else self._dtypes
 
-    def table(self, in_parts: bool = False) -> Table:
+    def table(self, in_parts: bool = False, may_repeat: bool = False) -> Table:
         if not (in_parts and self._shards):
             return self.gathered().table()
 
         def own() -> Sequence[Samples]:
             return self._pooled(self._columns()) if self.options.columns else self.state.chunks
 
-        dtypes, ranks = self._score_dtypes(), self.ranks
+        dtypes, ranks = self._ranked_dtypes(), self.ranks
         # 16-bit scores tie a lot, and pooled columns would be laid out twice if keys do not serve.
         may_send_keys = not self.options.columns and dtypes.scores not in HALF_FLOATS
         if may_send_keys and all(header.device_type == "cpu" for header in self._headers):
@@ -147,7 +155,8 @@ class RankPool(Pool):
         ranks, world, count = self.ranks, self.world, self.options.columns
         if not (self._shards and (count >= world or isinstance(statistic, BlockStatistic))):
             return self.gathered().read_columns(statistic, one_vs_one)
-        dtypes = self._score_dtypes()
+        dtypes, kind = self._ranked_dtypes(), statistic._reading
+        fields = kind._fields
         sizes = None
         if one_vs_one:
             sizes = np.sum(ranks.share(lambda: class_sizes(self._samples()), 8 * count), 0)
@@ -158,19 +167,22 @@ class RankPool(Pool):
 
             def read() -> np.ndarray:
                 if not arrived:
-                    return np.zeros((3, count))[:, even_slices(count, world)[ranks.rank]]
+                    return np.zeros((len(fields), count))[:, even_slices(count, world)[ranks.rank]]
                 return statistic._of_tables(Columns(arrived).tables())
 
         else:  # Each column gets a team of ranks.
             own = ranks.attempt(lambda: self._columns(sizes), None)
             curves = [partial(Columns.binary, own, slice(i, i + 1)) for i in range(count)]  # type: ignore[arg-type]
             table = shard.by_score(curves, dtypes, ranks, world)
-            reading = ranks.defer_error(lambda: statistic._of_table(table), Reading(0, 0, 0))
+            reading = ranks.defer_error(lambda: statistic._of_table(table), None)
 
             def read() -> np.ndarray:
-                return as_rows([] if table.peers.rank else [reading])
+                return as_rows([] if table.peers.rank else [reading], kind)
 
-        return np.concatenate(ranks.share(read, 24 * (count // world + 1)), 1)
+        rows = np.concatenate(ranks.share(read, 8 * len(fields) * (count // world + 1)), 1)
+        if "score" in fields and self._softmax():  # The ranks were sent its logarithm.
+            rows[fields.index("score")] = probabilities(rows[fields.index("score")])
+        return rows
 
     def group_tables(self) -> tuple[Tables, Callable[[], np.ndarray]]:
         if not self._shards:

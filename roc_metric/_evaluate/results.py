@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from .._backend import arrays
-from .._inputs import flags
-from .._results import ConfusionCounts, GroupAUROCs
+from .._inputs import flags, text
+from .._results import ConfusionCounts, GroupAUROCs, ValueAtThreshold
 from .._stats import points
 from .._stats.area import AREA
-from .._stats.precision import AVERAGE_PRECISION
+from .._stats.best_point import BestPoint
+from .._stats.lookup import as_threshold
 from .._stats.reading import Mean, as_rows, average_of, mean
+from .._stats.shares import AVERAGE_PRECISION
 from .._stats.statistic import BlockStatistic, Statistic
 from .._stats.undefined import report
 from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
@@ -41,7 +43,7 @@ def values(
     if not in_parts:  # A user's statistic may depend on how many samples there are.
         pool.refuse_replicated()
     if average == "micro":
-        value, positives, negatives = statistic._of_table(pool.table(in_parts))
+        value, positives, negatives = statistic._of_table(pool.table(in_parts, in_parts))
         defined = check_defined(pool, statistic, positives, negatives)
         return arrays.scalar(value if defined else math.nan, pool.device)
     rows = pool.read_columns(statistic, one_vs_one)
@@ -52,6 +54,28 @@ def values(
     return arrays.scalar(
         average_of(each, positives if average == "weighted" else None), pool.device
     )
+
+
+def best_points(pool: Pool, point: BestPoint) -> ValueAtThreshold:
+    """The point of a binary task's curve, or of each column's."""
+    if pool.options.columns:
+        rows = pool.read_columns(point)
+        defined: Any = _defined_columns(pool, point, rows, averaged=False)
+    else:
+        reading = point._of_table(pool.table(in_parts=True))
+        defined = check_defined(pool, point, reading.positives, reading.negatives)
+        rows = np.array(reading, np.float64)[:, None]
+    value, _, _, score, is_above = np.where(defined, rows, math.nan)
+    dtype = pool.threshold_dtype()
+    threshold = torch.from_numpy(score.copy()).to(dtype)
+    if (flags_nothing := is_above == 1).any():
+        above = arrays.to_tensor(points.above(threshold, dtype)).to(dtype)
+        threshold = above.where(torch.from_numpy(flags_nothing), threshold)
+    fields = (
+        arrays.move(field, pool.device) for field in (torch.from_numpy(value.copy()), threshold)
+    )
+    value, threshold = (field if pool.options.columns else field[0] for field in fields)
+    return ValueAtThreshold(value, as_threshold(threshold, threshold.dtype))
 
 
 def macro(each: Tensor) -> Tensor:
@@ -70,6 +94,7 @@ def curves(pool: Pool, kind: CurveKind, average: str = "micro") -> Any:
     rows = as_rows([part.totals for part in parts])
     _defined_columns(pool, kind.statistic, rows, averaged=average != "none")
     each = kind.several(*points.by_curve(parts, kind.axes))
+    each.names = pool.options.names
     return each.macro() if average == "macro" else each
 
 
@@ -103,19 +128,33 @@ def group_aucs(pool: Pool, average: str) -> Tensor | GroupAUROCs:
 
 
 def _each_group(pool: Pool) -> GroupAUROCs:
-    if pool.flags & flags.NAMED_GROUPS:
-        raise ValueError(
-            'average="none" returns the ids of the groups, but they came as strings. Pass integer '
-            "ids, such as the codes that numpy.unique(names, return_inverse=True) gives."
-        )
     pool.refuse_replicated()
     tables, own_ids = pool.group_tables()
     weighted = tables.dtypes.weights.is_floating_point
     parts = pool.peers.share(lambda: (own_ids(), AREA._of_tables(tables), weighted))
     ids, rows = (np.concatenate([part[i] for part in parts], -1) for i in (0, 1))
+    groups: Tensor | list[str]
+    if pool.flags & flags.NAMED_GROUPS:
+        groups, order = _by_name(ids, pool.group_names())
+        rows = rows[:, order]
+    else:
+        groups = _tensor(ids, pool.device)
     sizes = rows[1:] if any(part[2] for part in parts) else rows[1:].astype(np.int64)
-    fields = ids, np.where(AREA._is_defined(*rows[1:]), rows[0], math.nan), *sizes
-    return GroupAUROCs(*(_tensor(field, pool.device) for field in fields))
+    fields = np.where(AREA._is_defined(*rows[1:]), rows[0], math.nan), *sizes
+    return GroupAUROCs(groups, *(_tensor(field, pool.device) for field in fields))
+
+
+def _by_name(ids: np.ndarray, known: set[str]) -> tuple[list[str], list[int]]:
+    """The sorted strings that these ids were made from, and where each one's id is."""
+    places = {key: place for place, key in enumerate(ids.tolist())}
+    found = {name: places[key] for name in sorted(known) if (key := text.group_id(name)) in places}
+    if len(found) < len(ids):
+        raise ValueError(
+            'average="none" returns the ids of the groups, but only some are known as strings. '
+            "Pass strings in every update or integers in every update. A state that version 0.2 "
+            "saved lacks the strings, so it gives only averages."
+        )
+    return list(map(str, found)), list(found.values())
 
 
 def check_defined(pool: Pool, statistic: Statistic, positives: Any, negatives: Any) -> bool:
@@ -134,13 +173,15 @@ def _defined_columns(
     pool: Pool, statistic: Statistic, rows: np.ndarray, averaged: bool
 ) -> np.ndarray:
     """A mask of the columns that have a value. The others are reported."""
-    defined, counted = statistic._is_defined(*rows[1:]), pool.counted_columns()
+    defined, counted = statistic._is_defined(*rows[1:3]), pool.counted_columns()
     missing = np.flatnonzero(counted & ~defined).tolist()
     # A batch often lacks some classes. That matters to its caller only if the result is NaN.
     if missing and not (pool.of_batch and averaged and defined.any()):
         noun = "classes" if pool.options.task == "multiclass" else "labels"
         lack = "no positive or no negative" if statistic.needs_negatives else "no positive"
-        named = ", ".join(map(str, missing[:_NAMED])) + " and others" * (len(missing) > _NAMED)
+        names = pool.options.names
+        named = ", ".join(repr(names[i] if names else i) for i in missing[:_NAMED])
+        named += " and others" * (len(missing) > _NAMED)
         report(
             f"{len(missing)} of {counted.sum()} {noun} have {lack} samples: {named}. For those, "
             f"{statistic._subject} undefined, and averages leave them out.",

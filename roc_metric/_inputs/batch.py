@@ -1,6 +1,7 @@
 """From a user's arguments to a `Batch` of flat rows, with every check on types and shapes."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,7 @@ class Batch(NamedTuple):
     groups: Tensor | None
     shape: tuple[int, ...] = ()  # of the labels as they were given
     flags: int = flags.UNPAIRED  # what the types and shapes have shown
+    group_names: Collection[str] = ()  # the distinct strings that became `groups`
 
     @property
     def length(self) -> int:
@@ -62,18 +64,20 @@ def align(
     found = flags.UNPAIRED if len(shape) < 2 else _flags_of_shape(shape, options)
 
     weights = ids = None
+    names: Collection[str] = ()
     if sample_weight is not None:
         weights = flatten(_like(labels, "sample_weight", as_tensor("sample_weight", sample_weight)))
     if groups is not None:
         given = groups if isinstance(groups, Tensor) else as_array("groups", groups)
         if is_text(given):
-            given, found = text.group_ids(given), found | flags.NAMED_GROUPS  # type: ignore[arg-type]
+            given, names = text.group_ids(given)  # type: ignore[arg-type]
+            found |= flags.NAMED_GROUPS
         ids = _flat(_like(labels, "groups", as_tensor("groups", given)))
     elif options.by_group:
         raise TypeError("groups must hold each sample's group id, but got None.")
     scores = _by_column(scores) if options.columns else _flat(scores)
     labels = labels if len(shape) == 1 else flatten(labels)
-    return Batch(scores, labels, weights, ids, shape, found)
+    return Batch(scores, labels, weights, ids, shape, found, names)
 
 
 def _flat(tensor: Tensor) -> Tensor:

@@ -81,7 +81,7 @@ def read(batch: Batch, options: Options, wait: bool = False, sizes: Sequence[int
     A bad value raises `ValueError` on the host, and with `wait` on any device. An accelerator can
     check several batches in one call: they lie end to end, and have `sizes` rows each.
     """
-    preds, target, weights, groups, shape, found = batch
+    preds, target, weights, groups, shape, found, _ = batch
     # The usual batch is small, has neither weights nor groups, and holds nothing to leave out.
     is_plain = weights is groups is None and found & flags.UNPAIRED and preds.dtype in _FLOATS
     if is_plain and preds.is_cpu and 0 < preds.numel() <= arrays.HOST_BLOCK:
@@ -155,7 +155,7 @@ def _labels_without_waiting(
 
 def _converted(batch: Batch) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """The scores, weights and groups in the dtypes that `Samples` has."""
-    scores, _, weights, groups, _, _ = batch
+    scores, _, weights, groups = batch[:4]
     if not scores.is_floating_point():
         scores = scores.to(arrays.widest_float(scores.device))
     if weights is not None and weights.dtype != torch.float32:
@@ -181,7 +181,7 @@ def _checked_labels(
 
 def _usual_labels(batch: Batch, weights: Tensor | None, options: Options) -> np.ndarray | None:
     """The labels of a host batch, if a few reductions show that `_label` would find no fault."""
-    preds, target, _, groups, _, _ = batch
+    preds, target, _, groups = batch[:4]
     if not (preds.is_cpu and preds.numel()):
         return None
     if groups is not None and groups.is_floating_point():
@@ -236,10 +236,11 @@ def _label(
     """The labels, where they are absent, and the checks on those that are not."""
     classes = to_array(batch.target)
     xp = namespace(classes)
-    positive_label, ignored = options.pos_label, options.ignore_index
-    if isinstance(positive_label, str):  # `text.labels` has turned them into numbers.
-        positive_label, ignored = 1, None if ignored is None else ABSENT
-    absent = None if ignored is None else _equals(classes, ignored)
+    # `text.labels` has turned any strings into numbers.
+    positive_label = 1 if isinstance(options.pos_label, str) else options.pos_label
+    absent = None
+    for ignored in options.ignored_numbers:
+        absent = _equals(classes, ignored) if absent is None else absent | _equals(classes, ignored)
     mass = None if weights is None else to_array(weights)
     if mass is not None:
         absent = mass == 0 if absent is None else absent | (mass == 0)

@@ -22,9 +22,9 @@ def message(fault: int, value: float, preds: Tensor, target: Tensor, options: Op
 
 def _for_labels(labels: np.ndarray, preds: np.ndarray, options: Options) -> str | None:
     """`labels` are the distinct values of `target`, in rising order."""
-    ignored = options.ignore_index
-    has_nan, ignores_nan = bool(np.isnan(labels[-1])), ignored != ignored
-    known = labels[~np.isnan(labels) & (labels != ignored)]
+    ignored = [label for label in options.ignored if label == label]
+    has_nan, ignores_nan = bool(np.isnan(labels[-1])), len(ignored) < len(options.ignored)
+    known = labels[~np.isnan(labels) & ~np.isin(labels, options.ignored_numbers)]
     is_multiclass, classes = options.task == "multiclass", options.columns
     others = known[(known < 0) | (known >= (classes if is_multiclass else 2))]
     if options.pos_label is not None:
@@ -53,15 +53,19 @@ def _for_labels(labels: np.ndarray, preds: np.ndarray, options: Options) -> str 
             "out, set ignore_index."
         )
     if len(others) == 1 and math.isfinite(marker := others[0]):
-        both = f"target.nan_to_num({marker:g}) and set ignore_index={marker:g}"
+        both = _with_nan(*ignored, int(marker) if marker.is_integer() else float(marker))
         if marker == -1 and 0 not in known and not is_multiclass:
             return (
                 "If -1 is the negative class, pass (target + 1) / 2 and set ignore_index="
-                f'float("nan"). If it is a missing label too, pass {both}.'
+                f'float("nan"). If it is a missing label too, set {both}.'
             )
-        return f"To leave out both {marker:g} and NaN, pass {both}."
+        return f"To leave out both {marker:g} and NaN, set {both}."
     if len(others) or ignores_nan:
         return None
-    if ignored is None:
+    if not ignored:
         return 'To leave out missing labels, set ignore_index=float("nan").'
-    return f"To leave out both {ignored} and NaN, pass target.nan_to_num({ignored})."
+    return f"To leave out NaN too, set {_with_nan(*ignored)}."
+
+
+def _with_nan(*labels: object) -> str:
+    return f'ignore_index=({", ".join(map(repr, labels))}, float("nan"))'

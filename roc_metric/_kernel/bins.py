@@ -1,8 +1,9 @@
 """Counts at fixed thresholds: the constant-memory form of `thresholds=`."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from .._backend.threads import map_blocks
 from .._inputs.samples import ABSENT, Dtypes, Samples
 from .._options import Grid
 from .columns import Columns
-from .counts import Block, Counted, Counts
+from .counts import ALL, Block, Counted, Counts
 from .segments import Segments, Whole, running_totals
 from .table import Table, Tables, table_of
 
@@ -173,6 +174,13 @@ def _add_rows(a: Tensor, b: Tensor) -> Tensor:
     return a.repeat(2, 1) + b if len(a) < len(b) else a + b.repeat(2, 1)
 
 
+class _Binned(Counted):
+    is_binned = True
+
+    def highest(self, counts: Counts) -> Any:
+        return counts.points.each(counts.thresholds(counts.points.row(0))) * math.nan
+
+
 def _block(bins: Bins) -> tuple[Block, Dtypes]:
     """One block, which closes each curve at (0, 0) and (1, 1)."""
     dtype = torch.float64 if bins.tp.is_floating_point() else torch.int64
@@ -181,8 +189,13 @@ def _block(bins: Bins) -> tuple[Block, Dtypes]:
     points = Whole(len(tp)) if bins.tp.ndim == 1 else Segments.even(*bins.tp.shape, tp)  # type: ignore[call-arg]
     zero = xp.zeros_like(tp[:1])
     tp, fp = xp.concatenate([zero, tp]), xp.concatenate([zero, fp])
-    counts = Counts(tp, fp, lambda: to_array(bins.thresholds), points)
-    return Counted(counts), Dtypes(bins.thresholds.dtype, dtype)
+
+    def thresholds(at: Any = ALL) -> Array:
+        grid = to_array(bins.thresholds)
+        closed = xp.concatenate([grid, xp.full_like(grid[:1], math.nan)])
+        return closed[xp.arange(points.size, device=tp.device)[at] % len(closed)]
+
+    return _Binned(Counts(tp, fp, thresholds, points)), Dtypes(bins.thresholds.dtype, dtype)
 
 
 def table_of_bins(bins: Bins, device: torch.device) -> Table:

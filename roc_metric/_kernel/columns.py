@@ -85,8 +85,6 @@ class Columns:
 
     def binary(self, columns: slice) -> list[Samples]:
         """The samples of these columns, pooled."""
-        if columns.start == columns.stop:
-            return []
 
         def flat(rows: slice) -> Samples:
             tile = *self.tile(columns, rows), self.weights(columns, rows)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend.arrays import Array, cast, namespace
+from .._backend.arrays import Array, cast, namespace, nonzero
 from .keys import labels_of, without_labels
 from .segments import Layout, running_totals, tie_edges
 from .sort import Run
 
 _LABEL_BIT = np.array(1, np.uint8)  # NumPy takes longer to convert a 1 than to mask 1,000 bytes.
+ALL = slice(None)
 
 
 class Counts(NamedTuple):
@@ -23,7 +24,7 @@ class Counts(NamedTuple):
 
     tp: Array
     fp: Array
-    thresholds: Callable[[], Array]  # decoded on demand, since an area has no use for them
+    thresholds: Callable[..., Array]  # decodes all, or those at an index: an area needs none
     points: Layout  # which curve each threshold belongs to; the totals start over in each
 
 
@@ -44,7 +45,7 @@ def count_sorted(
         of_positives = weights * cast(labels, weights.dtype)
         tp = running_totals(of_positives, layout, seen, points)
         fp = running_totals(weights - of_positives, layout, seen, points)
-    return Counts(tp, fp, lambda: decode(scores.take(seen[:-1])), points)
+    return Counts(tp, fp, lambda at=ALL: decode(scores.take(seen[:-1][at])), points)
 
 
 def count(run: Run, layout: Layout, decode: Callable[[Array], Array]) -> Counts:
@@ -70,11 +71,13 @@ def count_at_positives(
     seen = np.zeros_like(tp)
     np.add(rows.take(last), 1, out=seen[1:])
     tp, seen = points.restart(tp, positives.starts), points.restart(seen, layout.starts)
-    return Counts(tp, seen - tp, lambda: decode(own_keys.take(last)), points)
+    return Counts(tp, seen - tp, lambda at=ALL: decode(own_keys.take(last[at])), points)
 
 
 class Block:
     """Sorted samples that are counted at one time: a range of one curve, or several whole ones."""
+
+    is_binned = False
 
     def __init__(self, run: Run, layout: Layout, decode: Callable[[Array], Array]) -> None:
         self.run, self.layout, self.decode = run, layout, decode
@@ -90,11 +93,37 @@ class Block:
             return self.counts()
         return count_at_positives(self.plain_keys, self.layout, self.decode)
 
+    # The next three take what `counts_at_positives` gave, and tell what that may have left out.
+
+    def totals_of(self, counts: Counts) -> tuple[Any, Any]:
+        """Each curve's positives and negatives."""
+        positives = counts.points.last(counts.tp)
+        if self.plain_keys is None:
+            return positives, counts.points.last(counts.fp)
+        return positives, self.layout.sizes - positives
+
+    def fp_before(self, counts: Counts, at: Any) -> Array:
+        """The negatives that score higher than each of the thresholds `at`."""
+        tp, fp, _, points = counts
+        if (keys := self.plain_keys) is None:
+            return points.previous(fp)[at]
+        before = fp[1:][at].copy()
+        # A tie's negatives come just before its first positive, and their keys are less by one.
+        first = (points.previous(tp) + fp[1:] + points.spread(self.layout.starts))[at]
+        if len(tied := nonzero(keys.take(first - 1) + 1 == keys.take(first))):
+            before[tied] -= first[tied] - self.layout.find(keys, first[tied], -1)
+        return before
+
+    def highest(self, counts: Counts) -> Any:
+        """Each curve's highest score."""
+        if self.plain_keys is None:
+            return counts.points.each(counts.thresholds(counts.points.row(0)))
+        return self.layout.each(self.decode(self.plain_keys[self.layout.row(0)]))
+
     def totals(self) -> tuple[Any, Any]:
         """The positives and negatives of a single curve's block, as `counts` ends with them."""
         if self.plain_keys is None:
-            tp, fp, _, points = self.counts()
-            return points.last(tp), points.last(fp)
+            return self.totals_of(self.counts())
         positives = int(np.count_nonzero(self.plain_keys.astype(np.uint8) & 1))
         return positives, len(self.plain_keys) - positives
 

@@ -5,6 +5,7 @@ readers are written once. A value for each segment is a Python number in `Whole`
 overflow, and an array in `Segments`.
 """
 
+import math
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .._backend import sums
-from .._backend.arrays import Array, is_float, namespace, nonzero
+from .._backend.arrays import Array, flip, is_float, namespace, nonzero
 from .._backend.sums import running_sum
 
 
@@ -60,6 +61,26 @@ class Whole:
 
     def greatest(self, values: Tensor) -> Tensor:
         return values.amax() if self.size else values.new_zeros(())
+
+    def row(self, offset: Any) -> slice:
+        """An index of one row in each segment, which lies `offset` rows after its start."""
+        return slice(offset, offset + 1)
+
+    def argmax(self, values: Array, last: bool) -> slice:
+        """The `row` of each segment's first or last greatest value."""
+        if not self.size:
+            return self.row(0)
+        return self.row(
+            self.size - 1 - int(flip(values).argmax()) if last else int(values.argmax())
+        )
+
+    def each(self, picked: Array, missing: float = math.nan) -> Any:
+        """Each segment's value, from what a `row` picked. Only a whole layout can be `missing`."""
+        return picked.item() if len(picked) else missing
+
+    def find(self, keys: np.ndarray, rows: np.ndarray, change: int) -> np.ndarray:
+        """Where the key of each of `rows` would first be in its segment, after a `change`."""
+        return keys.searchsorted(keys.take(rows) + change)
 
 
 class Segments:
@@ -126,7 +147,32 @@ class Segments:
     def greatest(self, values: Array) -> Array:
         if isinstance(values, Tensor):
             return torch.segment_reduce(values, "max", offsets=self.edges, unsafe=True)
-        return np.maximum.reduceat(np.append(values, 0), self.starts)
+        return np.maximum.reduceat(np.append(values, -np.inf), self.starts)
+
+    def row(self, offset: Any) -> Array:
+        """There must be some row. That of an empty segment is arbitrary."""
+        return (self.starts + offset).clip(0, self.size - 1)
+
+    def argmax(self, values: Array, last: bool) -> Array:
+        rows = nonzero(values == self.spread(self.greatest(values)))
+        own = self.among(rows)
+        return rows.take(own.row(own.sizes - 1 if last else 0))
+
+    def each(self, picked: Array, missing: float = math.nan) -> Array:
+        return picked
+
+    def find(self, keys: np.ndarray, rows: np.ndarray, change: int) -> np.ndarray:
+        """For a `change` that is at most 0."""
+        wanted, high = keys.take(rows) + change, rows
+        low = self.edges.take(self.edges.searchsorted(rows, "right") - 1)
+        # Most ties are short, so look back in doubling strides before halving the rest.
+        stride = 2
+        while (low < high).any():
+            probe = np.maximum(high - stride, (low + high) >> 1)
+            reached = keys.take(probe) >= wanted
+            low, high = np.where(reached, low, probe + 1), np.where(reached, probe, high)
+            stride *= 2
+        return high
 
 
 Layout: TypeAlias = Whole | Segments

@@ -17,10 +17,11 @@ from .._backend.arrays import Array
 from .._backend.threads import map_threads, shared_block_size, thread_count
 from .._inputs.samples import Dtypes, Samples, as_one
 from . import runs, sort, ties
-from .counts import Block, Counted, Counts
+from .counts import Block, Counted
 from .ordering import sort_few, sort_samples
 from .segments import Whole
 from .sort import Run
+from .steps import Steps
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,30 +66,25 @@ class Table(NamedTuple):
             return [read(self.blocks[0]())]
         return map_threads(lambda block: read(block()), self.blocks, self.threads)
 
-    def scan(self, read: Callable[[Counts], R], count: Callable[[Block], Counts]) -> list[R]:
-        """What `read` gives for each block of each peer, from counts that include all above it."""
-        if len(self.blocks) <= 1 and self.peers is ALONE:
-            return self.map(lambda block: read(count(block)))
+    def scan(self, read: Callable[[Steps], R]) -> tuple[list[R], tuple[Any, Any]]:
+        """What `read` gives for each block of each peer, and then the positives and negatives."""
+        if len(self.blocks) == 1 and self.peers is ALONE:
+            steps = Steps(self.blocks[0]())
+            return [read(steps)], steps.totals
         by_peer = self.peers.share(lambda: self.map(lambda block: block.totals()))
-        totals = [block for blocks in by_peer[: self.peers.rank + 1] for block in blocks]
-        tp, fp = (list(accumulate((t[i] for t in totals), initial=0)) for i in (0, 1))
-        first = len(totals) - len(self.blocks)
+        sizes = [block for blocks in by_peer for block in blocks]
+        # If any block has weights, all are read as floats.
+        zero = 0.0 if any(isinstance(size[0], float) for size in sizes) else 0
+        tp, fp = (list(accumulate((size[i] for size in sizes), initial=zero)) for i in (0, 1))
+        first, totals = sum(map(len, by_peer[: self.peers.rank])), (tp[-1], fp[-1])
 
         def read_block(i: int) -> R:
-            return read(below(count(self.blocks[i]()), tp[first + i], fp[first + i]))
+            return read(Steps(self.blocks[i](), (tp[first + i], fp[first + i]), totals))
 
         def read_own() -> list[R]:
             return map_threads(read_block, range(len(self.blocks)), self.threads)
 
-        return [result for results in self.peers.share(read_own) for result in results]
-
-
-def below(counts: Counts, positives: Any, negatives: Any) -> Counts:
-    """A block's counts, with the samples above it added."""
-    tp, fp, thresholds, points = counts
-    if isinstance(tp, Tensor) and isinstance(positives + negatives, float):
-        tp, fp = tp.double(), fp.double()  # torch would promote integers only to float32.
-    return Counts(tp + positives, fp + negatives, thresholds, points)
+        return [result for results in self.peers.share(read_own) for result in results], totals
 
 
 def table_of_runs(

@@ -15,7 +15,7 @@ from torch import Tensor
 from .._backend.arrays import nonzero
 from .._backend.sums import running_sum
 from .._inputs.samples import ABSENT, Samples
-from .counts import Block, Counts, count_sorted
+from .counts import ALL, Block, Counts, count_sorted
 from .segments import Layout, Segments, Whole, running_totals, tie_edges
 
 Decode = Callable[[Tensor], Tensor]  # from scores to the thresholds shown
@@ -33,7 +33,7 @@ class Ties(Block):
         marked: Tensor,  # the ties that hold a positive, in ascending order
         hits: Tensor,  # how many positives each of those holds
         positives: Layout,  # of the positive rows alone
-        thresholds: Callable[[], Tensor],  # of all ties
+        thresholds: Callable[..., Tensor],  # of all ties, or of those at an index
     ) -> None:
         self.edges, self.layout, self.positives = edges, layout, positives
         self.marked, self.hits, self._thresholds = marked, hits, thresholds
@@ -49,14 +49,25 @@ class Ties(Block):
         tp = running_sum(self.hits)
         seen = torch.cat([self.edges[:1], self.edges[1:].take(self.marked)])
         return self._counts(
-            tp, seen, self.marked_layout, lambda: self._thresholds().take(self.marked)
+            tp, seen, self.marked_layout, lambda at=ALL: self._thresholds(self.marked[at])
         )
 
     def _counts(
-        self, tp: Tensor, seen: Tensor, points: Layout, thresholds: Callable[[], Tensor]
+        self, tp: Tensor, seen: Tensor, points: Layout, thresholds: Callable[..., Tensor]
     ) -> Counts:
         fp = points.restart(seen - tp, self.layout.starts - self.positives.starts)
         return Counts(points.restart(tp, self.positives.starts), fp, thresholds, points)
+
+    def totals_of(self, counts: Counts) -> tuple[Any, Any]:
+        return self.totals()
+
+    def fp_before(self, counts: Counts, at: Any) -> Tensor:
+        marked = self.marked[at]
+        sizes = self.edges[1:].take(marked) - self.edges.take(marked)
+        return counts.fp[1:][at] - (sizes - self.hits[at])
+
+    def highest(self, counts: Counts) -> Any:
+        return self._points.each(self._thresholds(self._points.row(0)))
 
     def totals(self) -> tuple[Any, Any]:
         return self.positives.sizes, self.layout.sizes - self.positives.sizes
@@ -118,7 +129,7 @@ def of_curve(samples: Samples, decode: Decode) -> Block:
     # Leaving out the last score keeps even an unchecked NaN within bounds.
     marked = torch.searchsorted(distinct[:-1], own)
     rows, positives = Whole(len(scores)), Whole(len(of_positives))
-    return Ties(edges, rows, marked, hits, positives, lambda: decode(0.0 - distinct))
+    return Ties(edges, rows, marked, hits, positives, lambda at=ALL: decode(0.0 - distinct[at]))
 
 
 def of_columns(scores: Tensor, labels: Tensor, weights: Tensor | None, decode: Decode) -> Block:
@@ -134,9 +145,11 @@ def of_columns(scores: Tensor, labels: Tensor, weights: Tensor | None, decode: D
     edges, positives = tie_edges(scores, layout), layout.among(rows)
     ties = torch.searchsorted(edges[1:], rows, right=True)
     marked, hits = ties.unique_consecutive(return_counts=True)
-    return Ties(
-        edges, layout, marked, hits, positives, lambda: decode(scores.take(edges[:-1]) + 0.0)
-    )
+
+    def thresholds(at: Any = ALL) -> Tensor:
+        return decode(scores.take(edges[:-1][at]) + 0.0)
+
+    return Ties(edges, layout, marked, hits, positives, thresholds)
 
 
 def count_without_waiting(samples: Samples) -> Counts:
@@ -156,4 +169,4 @@ def count_without_waiting(samples: Samples) -> Counts:
         return running_totals(weights.where(own, 0) if samples.weighted else own, whole)
 
     tp, fp = (torch.stack([totals(1), totals(0)]) * ends_tie).cummax(1).values
-    return Counts(tp, fp, lambda: scores, whole)
+    return Counts(tp, fp, lambda at=ALL: scores[at], whole)

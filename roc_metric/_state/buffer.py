@@ -1,7 +1,7 @@
 """What changes while a metric runs: which state it holds, the pending batches, and a kept sort."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from .._backend import arrays
@@ -87,6 +87,9 @@ class Buffer:
         most = PENDING_SCORES if on_host else DEVICE_PENDING_SCORES
         if len(self._pending) >= MAX_PENDING or self._scores >= most:
             self._settle()
+
+    def name_groups(self, names: Iterable[str]) -> None:
+        self._state = self._state.naming(names)
 
     def merged(self, other: State) -> "Buffer":
         """A new buffer with the samples of `other` too."""

@@ -14,7 +14,7 @@ from .state import State, new_origin
 FORMAT_VERSION = 3
 HEADER = ("format_version", "options", "saved_by", "shards")
 _NEW_IN_VERSION_2 = ("saved_by", "groups", "origins")
-_OPTIONAL = ("shards", "pass_edges")
+_OPTIONAL = ("shards", "pass_edges", "group_strings")
 _PROBED = 4096  # values of each tensor that a fingerprint looks at
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar, Self
 
 import torch
@@ -35,6 +36,9 @@ class SampleState(State):
 
     nbytes: int = 0  # of the loose chunks
     joined: int = 0  # how many loose chunks the last `join_small` left
+
+    def dtypes(self) -> Dtypes:
+        return Dtypes.of(self.chunks)
 
     def size(self) -> float:
         folded = [chunk for chunk in self.chunks if chunk.weights.dtype == torch.int64]
@@ -99,6 +103,9 @@ class BinState(State):
     chunk_type = Bins
     chunk_names = ("bin_thresholds", "tp", "fp")
     keeps_samples = False
+
+    def dtypes(self) -> Dtypes:
+        return reduce(Dtypes.promote, (Dtypes(c.thresholds.dtype) for c in self.chunks), Dtypes())
 
     def size(self) -> float:
         return sum(

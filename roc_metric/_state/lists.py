@@ -10,14 +10,18 @@ from .._backend.arrays import CPU
 from .._inputs import flags
 from .._inputs.samples import nothing
 from . import edges
+from .names import names_from_tensors
 from .state import Part, State
 
 
 def names(state: State) -> tuple[str, ...]:
-    return *state.chunk_names, "faults", "origins", "pass_edges"
+    shared = *state.chunk_names, "faults", "origins", "pass_edges"
+    return (*shared, "group_strings") if state.options.by_group else shared
 
 
 def get(state: State, name: str) -> list[Tensor]:
+    if name == "group_strings":
+        return [own.tensor for own in state.group_names]
     if name == "pass_edges":
         return list(edges.to_tensors(state.edges))
     if name == "origins":
@@ -47,6 +51,7 @@ def to_state(lists: Mapping[str, Sequence[Tensor]], empty: State) -> State:
         parts.append(Part(origin, chunks[:count]))
         chunks = chunks[count:]
     state = empty.replace(device=device, grouped=grouped, parts=tuple(parts), edges=kept)
+    state = state.replace(group_names=names_from_tensors(lists.get("group_strings", ())))
     return state.with_loose(chunks).noting(_flags(faults))
 
 

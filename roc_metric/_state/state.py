@@ -6,8 +6,9 @@ metrics, survive any error, and hold inference tensors.
 """
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -16,8 +17,9 @@ from torch import Tensor
 from .._backend import arrays
 from .._inputs import flags
 from .._inputs.checks import Checked
-from .._inputs.samples import Samples, absent_label
+from .._inputs.samples import Dtypes, Samples, absent_label
 from .._options import Options
+from . import names
 from .edges import Edge, Place, join_edges
 
 MAX_SAMPLES = 2**53  # Up to here, float64 holds every count, so every rate is rounded just once.
@@ -54,6 +56,7 @@ class State:
     loose: Sequence[Any] = ()  # the chunks that are in no part
     parts: tuple[Part, ...] = ()
     edges: tuple[Edge, ...] = ()
+    group_names: names.Names = ()  # for a metric by group; it may have more than the samples do
 
     def __init__(self, options: Options) -> None:
         """The empty state."""
@@ -98,8 +101,9 @@ class State:
         if other.device is None:
             return self
         if self.device is None:
-            return other
+            return other.naming(*self.group_names)
         state = self.ready_for(other.device, other.flags, other.grouped).noting(other.unread)
+        state = state.naming(*other.group_names)
         if other.parts or other.edges:
             other = other.without_origins(self.stored)
             state = state.replace(
@@ -132,6 +136,12 @@ class State:
 
     def with_loose(self, chunks: Sequence[Any]) -> Self:
         return self.replace(loose=chunks)
+
+    def naming(self, *more: Iterable[str]) -> Self:
+        """This state, knowing these strings that its group ids may have been made from."""
+        if not (more and self.options.by_group):
+            return self
+        return self.replace(group_names=reduce(names.with_more, more, self.group_names))
 
     # Flags
 
@@ -215,6 +225,10 @@ class State:
                 f"A state holds at most 2**53 samples, but this one would hold {size}. Check that "
                 "no state is merged more than once."
             )
+
+    def dtypes(self) -> Dtypes:
+        """Those of the samples, as far as the state knows."""
+        raise NotImplementedError
 
     def size(self) -> float:
         """How many labels the state stands for, as far as it knows."""

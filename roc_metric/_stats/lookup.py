@@ -50,6 +50,16 @@ def larger(a: Any, b: Any) -> Array:
     return where(a < b, b, a)
 
 
+def as_threshold(value: Array, dtype: torch.dtype) -> Tensor:
+    """A tensor of this `dtype` that NumPy scores can be compared with."""
+    threshold = as_result(value)
+    if threshold.dtype != dtype:  # Half precision is read as float32.
+        threshold = threshold.to(dtype)
+    # NumPy leaves `array >= tensor` to the tensor, which refuses it, unless its priority is lower.
+    threshold.__array_priority__ = -1
+    return threshold
+
+
 def as_result(value: Array) -> Tensor:
     """A tensor, also of a NumPy scalar."""
     if isinstance(value, _NUMPY):

@@ -14,7 +14,8 @@ from .._backend.arrays import Array, divide, flip, move, namespace, to_array, to
 from .._backend.threads import map_threads
 from .._kernel.counts import Block, Counts
 from .._kernel.segments import Segments, Whole
-from .._kernel.table import Table, Tables, below
+from .._kernel.steps import below
+from .._kernel.table import Table, Tables
 from .reading import Reading, as_rows
 from .undefined import check_weight_total
 
@@ -81,7 +82,7 @@ def of_table(table: Table, axes: Axes) -> Points:
             xp = namespace(scores)
             scores = xp.concatenate([xp.empty(1, dtype=scores.dtype, device=scores.device), scores])
     if not axes.ascending:
-        scores[:1] = _above(scores[1:2], score_dtype) if len(scores) > 1 else math.inf
+        scores[:1] = above(scores[1:2], score_dtype) if len(scores) > 1 else math.inf
     thresholds = to_tensor(scores)
     if score_dtype in arrays.HALF_FLOATS:
         thresholds = thresholds.to(score_dtype)
@@ -129,7 +130,7 @@ def _of_blocks(table: Table, axes: Axes) -> tuple[Array, Array, Array, tuple[Any
     return first, second, scores[:-1] if axes.ascending else scores, totals
 
 
-def _above(scores: Array, dtype: torch.dtype) -> Array:
+def above(scores: Array, dtype: torch.dtype) -> Array:
     """Thresholds that no sample reaches: `score + 1`, or the next value if that is no higher."""
     if isinstance(scores, np.ndarray) and dtype not in arrays.HALF_FLOATS:
         raised = scores + 1
@@ -189,7 +190,7 @@ def _of_segments(block: Block, tables: Tables, axes: Axes) -> Points:
         )
         highest = scores.take(xp.where(points.sizes > 0, points.starts, points.size))
         scores = scores[rows - 1]
-        scores[whole.starts] = _above(highest, dtype)
+        scores[whole.starts] = above(highest, dtype)
     fields = *map(to_tensor, values), to_tensor(scores).to(dtype)
     reading = Reading(totals[0] * 0, *totals)
     return Points(*(move(c, tables.device) for c in fields), whole.sizes.tolist(), reading)  # type: ignore[arg-type, call-arg]

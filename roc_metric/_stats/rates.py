@@ -5,15 +5,17 @@ each row, such as a bootstrap's resamples. No function here waits for an acceler
 """
 
 import math
+import sys
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .._backend.arrays import Array, to_array
+from .._backend.arrays import Array, namespace, to_array
 from .._options import check_number
 from .lookup import as_result, search, take, where
+from .reading import or_one
 
 PIECE_POINTS = 1 << 15  # The trapezoids of this many points are summed within a core's cache.
 
@@ -46,6 +48,15 @@ def check_extent(
     if low >= high:
         raise ValueError(expected)
     return Extent(low, high, tpr_range is not None)
+
+
+def check_log_extent(fpr_range: tuple[float, float]) -> Extent:
+    extent = check_extent(fpr_range, None)
+    if extent.low < sys.float_info.min:
+        raise ValueError(
+            f"fpr_range must start above 0, which no logarithmic axis reaches, but got {fpr_range}."
+        )
+    return extent
 
 
 def _step(x: Array, y: Array, after: Array) -> tuple[Array, Array, Array, Array]:
@@ -103,6 +114,28 @@ def area(fpr: Array, tpr: Array, extent: Extent = WHOLE, standardize: bool = Fal
     return 1 - missing / perfect / twice_gap_by_chance
 
 
+def log_share(fpr: Array, extent: Extent) -> Array:
+    """The part of the extent that lies above each FPR, on a logarithmic axis."""
+    low, high, _ = extent
+    shares = namespace(fpr).log(high / fpr.clip(low, high))
+    shares /= float(np.log(high / low))
+    return shares.clip(0, 1)
+
+
+def log_share_of_step(start: Array, end: Array, extent: Extent) -> Array:
+    """The mean `log_share` along a step between two FPRs, as a trapezoid within the extent."""
+    width = end - start
+    before = where(width > 0, ((extent.low - start) / or_one(width)).clip(0, 1), 0.0)
+    until = where(width > 0, ((extent.high - start) / or_one(width)).clip(0, 1), 1.0)
+    return before + (until - before) * (log_share(start, extent) + log_share(end, extent)) / 2
+
+
+def log_area(fpr: Array, tpr: Array, extent: Extent) -> Array:
+    """The mean TPR over an extent of FPR, on a logarithmic axis."""
+    shares = log_share_of_step(fpr[:-1], fpr[1:], extent)
+    return row_dot(shares, tpr[1:] - tpr[:-1]).clip(max=1)
+
+
 def count_before_eer(fpr: Array, tpr: Array) -> Array:
     """How many points have FPR < 1 - TPR."""
     if isinstance(fpr, np.ndarray):
@@ -118,5 +151,9 @@ def count_before_eer(fpr: Array, tpr: Array) -> Array:
 
 def eer(fpr: Array, tpr: Array) -> Array:
     """The FPR at which the curve crosses FPR = 1 - TPR."""
-    x0, x1, y0, y1 = _step(fpr, tpr, count_before_eer(fpr, tpr))
-    return x0 + (x1 - x0) * (1 - x0 - y0) / ((x1 - x0) + (y1 - y0))
+    return crossing(*_step(fpr, tpr, count_before_eer(fpr, tpr)))
+
+
+def crossing(x0: Array, x1: Array, y0: Array, y1: Array) -> Array:
+    """The x at which the line through two points has x = 1 - y."""
+    return x0 + (x1 - x0) * (1 - x0 - y0) / or_one((x1 - x0) + (y1 - y0))

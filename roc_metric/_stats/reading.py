@@ -29,16 +29,17 @@ def or_one(divisor: Any) -> Any:
     return divisor + (divisor == 0)
 
 
-def as_rows(readings: Sequence[Reading]) -> np.ndarray:
-    parts = [np.empty((3, 0))]
+def as_rows(readings: Sequence[Any], kind: Any = Reading) -> np.ndarray:
+    """A row for each field of this `kind` of reading, and a column for each curve."""
+    parts = [np.empty((len(kind._fields), 0))]
     for reading in readings:
         if isinstance(reading.value, Tensor):
             parts.append(torch.stack([field.double() for field in reading]).cpu().numpy())
         else:
-            parts.append(np.array(reading, np.float64).reshape(3, -1))
+            parts.append(np.array(reading, np.float64).reshape(len(reading), -1))
     rows = np.concatenate(parts, 1)
     with np.errstate(over="ignore"):
-        check_weight_total(rows[1:].sum(0).max(initial=0))
+        check_weight_total(rows[1:3].sum(0).max(initial=0))
     return rows
 
 

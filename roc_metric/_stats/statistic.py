@@ -1,16 +1,19 @@
 """A number that is read off the counts of one curve."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
 
 from .._backend.arrays import counting_device
 from .._kernel.counts import Block
+from .._kernel.steps import Steps
 from .._kernel.table import Table, Tables
 from .._results import ConfusionCounts
 from . import points
 from .reading import Reading, as_rows
+from .undefined import check_weight_total
 
 
 class Statistic:
@@ -36,6 +39,7 @@ class Statistic:
     name = "value"
     needs_negatives = True
     higher_is_better = True
+    _reading: ClassVar[Any] = Reading  # or a named tuple that starts with the same fields
 
     def read(self, counts: ConfusionCounts) -> Tensor | float:
         """The value for one curve. It is not called for a curve that lacks a needed class.
@@ -54,10 +58,15 @@ class Statistic:
         """How a message that it is undefined names it."""
         return f"{type(self).__name__} is"
 
+    @property
+    def _settings(self) -> str:
+        """What all ranks must agree on."""
+        return type(self).__name__
+
     def _is_defined(self, positives: Any, negatives: Any) -> Any:
         return (positives > 0) & ((negatives > 0) | (not self.needs_negatives))
 
-    def _of_table(self, table: Table) -> Reading:
+    def _of_table(self, table: Table) -> Any:
         """The reading of one curve."""
         table = table._replace(device=counting_device(table.device))
         tp, fp, thresholds, _, (_, *sizes) = points.of_table(table, points.COUNTS)
@@ -89,13 +98,45 @@ class BlockStatistic(Statistic):
     Its `_of_table` also takes a table that is spread over ranks, or that repeats points.
     """
 
-    def _of_block(self, block: Block) -> Reading:
+    @property
+    def _settings(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+    def _of_block(self, block: Block) -> Any:
         """The readings of a block that holds whole curves."""
         raise NotImplementedError
 
     def _of_tables(self, tables: Tables) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            return as_rows(tables.map(self._of_block, self._of_table))
+            return as_rows(tables.map(self._of_block, self._of_table), self._reading)
+
+
+class StepStatistic(BlockStatistic):
+    """One that needs only the steps on which a curve rises."""
+
+    def _part(self, steps: Steps) -> Any:
+        """What one block adds: Python numbers for one curve, and arrays for several."""
+        raise NotImplementedError
+
+    def _join(self, parts: Sequence[Any], positives: Any, negatives: Any) -> Any:
+        """The reading, from the parts from high scores to low. Several curves have one part."""
+        raise NotImplementedError
+
+    def _of_block(self, block: Block) -> Any:
+        steps = Steps(block)
+        return self._of_parts([self._part(steps)] if steps.points.size else [], *steps.totals)
+
+    def _of_table(self, table: Table) -> Any:
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts, totals = table.scan(self._part)
+        check_weight_total(sum(totals))
+        return self._of_parts(parts, *totals)
+
+    def _of_parts(self, parts: Sequence[Any], positives: Any, negatives: Any) -> Any:
+        if parts:
+            return self._join(parts, positives, negatives)
+        no_positives = self._reading._make([positives] * len(self._reading._fields))
+        return no_positives._replace(negatives=negatives)
 
 
 def check_statistic(statistic: Statistic) -> Statistic:

@@ -30,12 +30,15 @@ def detached_axes() -> Axes:
     return FigureCanvasAgg(Figure(dpi=150, **_FIGURE)).figure.subplots()
 
 
+def new_axes(**figure_options: Any) -> Axes:
+    from matplotlib import pyplot
+
+    return pyplot.figure(**_FIGURE | figure_options).subplots()
+
+
 def prepare(ax: Axes | None, kind: str) -> Axes:
     """`ax`, or the axes of a new pyplot figure, set up for `kind` unless they already are."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(**_FIGURE).subplots()
+    ax = ax or new_axes()
     labels = (str(line.get_label()) for line in ax.lines)
     present = {label.removeprefix(_CHANCE) for label in labels if label.startswith(_CHANCE)}
     if not present:

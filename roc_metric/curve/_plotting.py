@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .._options import check_choice
+from ._text import literal, shortened
 
 try:
     from matplotlib.axes import Axes
@@ -28,6 +29,7 @@ Curve: TypeAlias = Any  # one of the result types, which import this module
 MAX_POINTS = 4000
 KINDS = ("roc", "log", "loglog", "det")
 MAX_COLOURS = 10  # matplotlib's cycle repeats after this many.
+WORST_COLOURS = ("C3", "C1", "C4")
 _MAX_FAINT_LINES = 300  # More would only paint over these.
 
 
@@ -63,6 +65,7 @@ def draw_result(
     kind: str = "roc",
     label: str | Sequence[str] | None = None,
     title: str | None = None,
+    axis_labels: Sequence[str] = (),
     score: Tensor | float | Sequence[float] | bool | None = None,
     **line_options: Any,
 ) -> tuple[Figure, Axes]:
@@ -84,12 +87,14 @@ def draw_result(
         heading = None
     else:
         curves = [result.column(i) for i in range(len(result[0]))]
-        names, values = _names(label, len(curves)), _scores(curves, kind, score)
+        names, values = _names(label, result.names, len(curves)), _scores(curves, kind, score)
         ax = _axes.prepare(ax, kind)
         _draw_columns(ax, kind, curves, names, values, style)
-        heading = _literal(label) if isinstance(label, str) else None
+        heading = literal(label) if isinstance(label, str) else None
     if title is not None:
-        ax.set_title(_literal(title), fontsize="medium")
+        ax.set_title(literal(title), fontsize="medium")
+    if axis_labels:
+        ax.set(xlabel=literal(axis_labels[0]), ylabel=literal(axis_labels[1]))
     _axes.place_legend(ax, kind, heading)
     return cast(Figure, ax.figure), ax
 
@@ -135,8 +140,9 @@ def _scores(curves: Sequence[Curve], kind: str, given: Any) -> list[float | None
     return values
 
 
-def _names(label: str | Sequence[str] | None, count: int) -> list[str]:
-    names = list(map(str, range(count) if label is None or isinstance(label, str) else label))
+def _names(label: str | Sequence[str] | None, own: Sequence[str] | None, count: int) -> list[str]:
+    given = own or range(count) if label is None or isinstance(label, str) else label
+    names = [shortened(str(name)) for name in given]
     if len(names) != count:
         raise ValueError(
             f"label must be one string, or a name for each of the {count} columns, but has "
@@ -157,11 +163,6 @@ def _entry(kind: str, label: object, value: float | None, prefix: str = "") -> s
 
 def _number(kind: str, score: float) -> str:
     return f"{100 * score:.3g}%" if kind == "det" else f"{score:.3f}"
-
-
-def _literal(text: str) -> str:
-    """Matplotlib reads `$` as mathematics, and hides a label that starts with `_`."""
-    return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
 def _line(curve: Curve, max_points: int) -> _Line:
@@ -191,7 +192,7 @@ def _draw_line(
     _axes.fit(ax, kind, *line)
     (drawn,) = ax.plot(*_path(kind, line, MAX_POINTS), **style)
     if entry:
-        drawn.set_label(_literal(entry))
+        drawn.set_label(literal(entry))
     # Flagging every sample gives the prevalence as precision. A binned curve may stop short of it.
     if kind == "pr" and chance and line.x[-1] == 1:
         color = drawn.get_color() if chance == "own" else chance
@@ -216,7 +217,7 @@ def _draw_columns(
         known = {i: value for i in defined if (value := values[i]) is not None}
         worst_first = sorted(known, key=known.__getitem__, reverse=kind == "det")
         _draw_crowd(ax, kind, [curves[i] for i in worst_first or defined], [*known.values()], style)
-        for i, color in zip(worst_first, ("C3", "C1", "C4"), strict=False):
+        for i, color in zip(worst_first, WORST_COLOURS, strict=False):
             entry = _entry(kind, f"worst: {names[i]}", known[i])
             options = style | {"color": color, "linewidth": 1}
             _draw_line(ax, kind, _line(curves[i], MAX_POINTS), entry, options)

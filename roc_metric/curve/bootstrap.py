@@ -13,6 +13,7 @@ from .._backend.arrays import CPU, move
 from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
+from .._stats.limits import read_limits
 from .._stats.lookup import search, take
 from .._stats.resampling import Population, Reader, resample
 from .._stats.undefined import warn
@@ -185,7 +186,7 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.65, True)
         """
-        limits = _choosing.read_limits("max_fpr", max_fpr, _no_rates(), upper=True)
+        limits = read_limits("max_fpr", max_fpr, _no_rates(), upper=True)
 
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return take(tpr, search(fpr, limits.reshape(-1), right=True) - 1)
@@ -209,7 +210,7 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.25, True)
         """
-        limits = _choosing.read_limits("min_tpr", min_tpr, _no_rates(), upper=False)
+        limits = read_limits("min_tpr", min_tpr, _no_rates(), upper=False)
 
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return take(fpr, search(tpr, limits.reshape(-1)))

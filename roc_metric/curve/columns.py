@@ -2,24 +2,39 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
+from .._backend.conversion import Values
 from .._options import check_choice, check_integer
+from .._stats.lookup import as_threshold
 from . import _means, _thinning
-from .precision_recall import PRCurve
-from .roc import PlotKind, ROCCurve
+from .precision_recall import PRCurve, PRPoint
+from .roc import OperatingPoint, PlotKind, ROCCurve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 PerColumn: TypeAlias = list[Tensor] | Tensor
+Curves = TypeVar("Curves", "ROCCurves", "PRCurves")
 
 
-class ROCCurves(NamedTuple):
+class _ROCFields(NamedTuple):
+    fpr: PerColumn
+    tpr: PerColumn
+    thresholds: PerColumn
+
+
+class _PRFields(NamedTuple):
+    precision: PerColumn
+    recall: PerColumn
+    thresholds: PerColumn
+
+
+class ROCCurves(_ROCFields):
     """An ROC curve for each class or label, laid out as in torchmetrics.
 
     Exact curves are three lists with a tensor for each column. Binned curves are two tensors of
@@ -29,6 +44,7 @@ class ROCCurves(NamedTuple):
         fpr: Each column's false positive rates.
         tpr: Each column's true positive rates.
         thresholds: Each column's thresholds, or those that all share.
+        names: The `names` that the function or metric was given. It is no field of the tuple.
 
     >>> curves = ROCCurves(
     ...     fpr=torch.tensor([[0.0, 0.0, 1.0], [0.0, 0.5, 1.0]]),
@@ -39,15 +55,13 @@ class ROCCurves(NamedTuple):
     0.5
     """
 
-    fpr: PerColumn
-    tpr: PerColumn
-    thresholds: PerColumn
+    names: tuple[str, ...] | None = None
 
-    def column(self, i: int) -> ROCCurve:
+    def column(self, i: int | str) -> ROCCurve:
         """The curve of class or label `i`.
 
         Args:
-            i: The column's index. A negative one counts from the end.
+            i: The column's name, or its index. A negative one counts from the end.
 
         Returns:
             An `ROCCurve`.
@@ -59,6 +73,83 @@ class ROCCurves(NamedTuple):
         0.75
         """
         return ROCCurve(*_column(self, i))
+
+    def auc(
+        self,
+        *,
+        fpr_range: tuple[float, float] | None = None,
+        tpr_range: tuple[float, float] | None = None,
+        standardize: bool = False,
+    ) -> Tensor:
+        """Each column's `ROCCurve.auc`, which explains the arguments.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.auc().tolist()
+        [1.0, 0.75]
+        """
+        return torch.stack(
+            [
+                curve.auc(fpr_range=fpr_range, tpr_range=tpr_range, standardize=standardize)
+                for curve in _each(self)
+            ]
+        )
+
+    def log_auc(self, fpr_range: tuple[float, float] = (0.001, 0.1)) -> Tensor:
+        """Each column's mean TPR over `fpr_range`, on a logarithmic axis.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.log_auc((0.25, 1)).tolist()
+        [1.0, 0.75]
+        """
+        return torch.stack([curve.log_auc(fpr_range) for curve in _each(self)])
+
+    def eer(self) -> Tensor:
+        """Each column's equal error rate.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.eer().tolist()
+        [0.0, 0.5]
+        """
+        return torch.stack([curve.eer() for curve in _each(self)])
+
+    def at_fpr(self, max_fpr: Values) -> OperatingPoint:
+        """Each column's `ROCCurve.at_fpr`. Dimension 0 of each field is the column.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.at_fpr(0.1).tpr.tolist()
+        [1.0, 0.5]
+        """
+        return OperatingPoint(*_stacked([curve.at_fpr(max_fpr) for curve in _each(self)]))
+
+    def at_tpr(self, min_tpr: Values) -> OperatingPoint:
+        """Each column's `ROCCurve.at_tpr`. Dimension 0 of each field is the column.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.at_tpr(0.9).fpr.tolist()
+        [0.0, 0.5]
+        """
+        return OperatingPoint(*_stacked([curve.at_tpr(min_tpr) for curve in _each(self)]))
+
+    def youden(self) -> OperatingPoint:
+        """Each column's point with the greatest TPR - FPR.
+
+        >>> from roc_metric import multilabel_roc
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_roc(preds, target, num_labels=2)
+        >>> curves.youden().threshold.tolist()
+        [3.0, 4.0]
+        """
+        return OperatingPoint(*_stacked([curve.youden() for curve in _each(self)]))
 
     def macro(self, by: Literal["fpr", "threshold"] = "fpr") -> ROCCurve:
         """The mean of the defined columns' curves.
@@ -112,11 +203,11 @@ class ROCCurves(NamedTuple):
         max_points = check_integer("max_points", max_points, least=2)
         fpr, tpr, thresholds = self
         if not isinstance(thresholds, Tensor):
-            return ROCCurves(*_thin_each(self, max_points))
+            return _like(self, *_thin_each(self, max_points))
         if len(thresholds) <= max_points:
             return self
         index = _thinning.roc_index(*_mean_rows(self), max_points)
-        return ROCCurves(_rows(fpr)[:, index], _rows(tpr)[:, index], thresholds[index])
+        return _like(self, _rows(fpr)[:, index], _rows(tpr)[:, index], thresholds[index])
 
     def plot(
         self,
@@ -135,7 +226,7 @@ class ROCCurves(NamedTuple):
             ax: The axes to draw on. None makes a new pyplot figure.
             kind: "roc" for linear axes, "log" for a logarithmic FPR, "loglog" for a logarithmic TPR
                 too, or "det" for the miss rate against FPR on normal-deviate axes.
-            label: A heading for the legend, or a name for each column.
+            label: A heading for the legend, or a name for each column in place of `names`.
             line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
 
         Returns:
@@ -152,7 +243,7 @@ class ROCCurves(NamedTuple):
         return draw_result(self, ax, kind=kind, label=label, **line_options)
 
 
-class PRCurves(NamedTuple):
+class PRCurves(_PRFields):
     """A precision-recall curve for each class or label, laid out as in torchmetrics.
 
     Exact curves are three lists with a tensor for each column. Binned curves are two tensors of
@@ -162,6 +253,7 @@ class PRCurves(NamedTuple):
         precision: Each column's precisions.
         recall: Each column's recalls.
         thresholds: Each column's thresholds, or those that all share.
+        names: The `names` that the function or metric was given. It is no field of the tuple.
 
     >>> curves = PRCurves(
     ...     precision=torch.tensor([[0.5, 1.0, 1.0], [0.5, 0.5, 1.0]]),
@@ -172,15 +264,13 @@ class PRCurves(NamedTuple):
     0.5
     """
 
-    precision: PerColumn
-    recall: PerColumn
-    thresholds: PerColumn
+    names: tuple[str, ...] | None = None
 
-    def column(self, i: int) -> PRCurve:
+    def column(self, i: int | str) -> PRCurve:
         """The curve of class or label `i`.
 
         Args:
-            i: The column's index. A negative one counts from the end.
+            i: The column's name, or its index. A negative one counts from the end.
 
         Returns:
             A `PRCurve`.
@@ -192,6 +282,50 @@ class PRCurves(NamedTuple):
         0.5
         """
         return PRCurve(*_column(self, i))
+
+    def average_precision(self) -> Tensor:
+        """Each column's average precision.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> curves.average_precision().round(decimals=2).tolist()
+        [1.0, 0.83]
+        """
+        return torch.stack([curve.average_precision() for curve in _each(self)])
+
+    def at_recall(self, min_recall: Values) -> PRPoint:
+        """Each column's `PRCurve.at_recall`. Dimension 0 of each field is the column.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> curves.at_recall(0.9).threshold.tolist()
+        [3.0, 2.0]
+        """
+        return PRPoint(*_stacked([curve.at_recall(min_recall) for curve in _each(self)]))
+
+    def at_precision(self, min_precision: Values) -> PRPoint:
+        """Each column's `PRCurve.at_precision`. Dimension 0 of each field is the column.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> curves.at_precision(0.9).recall.tolist()
+        [1.0, 0.5]
+        """
+        return PRPoint(*_stacked([curve.at_precision(min_precision) for curve in _each(self)]))
+
+    def max_f1(self) -> PRPoint:
+        """Each column's point with the greatest F1.
+
+        >>> from roc_metric import multilabel_precision_recall_curve
+        >>> preds, target = [[1, 1], [2, 3], [3, 2], [4, 4]], [[0, 0], [0, 0], [1, 1], [1, 1]]
+        >>> curves = multilabel_precision_recall_curve(preds, target, num_labels=2)
+        >>> curves.max_f1().threshold.tolist()
+        [3.0, 2.0]
+        """
+        return PRPoint(*_stacked([curve.max_f1() for curve in _each(self)]))
 
     def macro(self) -> PRCurve:
         """The mean precision and the mean recall of the defined columns, at each threshold.
@@ -235,11 +369,13 @@ class PRCurves(NamedTuple):
         max_points = check_integer("max_points", max_points, least=2)
         precision, recall, thresholds = self
         if not isinstance(thresholds, Tensor):
-            return PRCurves(*_thin_each(self, max_points))
+            return _like(self, *_thin_each(self, max_points))
         if len(thresholds) < max_points:
             return self
         index = _thinning.pr_index(*_mean_rows(self), max_points)
-        return PRCurves(_rows(precision)[:, index], _rows(recall)[:, index], thresholds[index[:-1]])
+        return _like(
+            self, _rows(precision)[:, index], _rows(recall)[:, index], thresholds[index[:-1]]
+        )
 
     def plot(
         self,
@@ -255,7 +391,7 @@ class PRCurves(NamedTuple):
 
         Args:
             ax: The axes to draw on. None makes a new pyplot figure.
-            label: A heading for the legend, or a name for each column.
+            label: A heading for the legend, or a name for each column in place of `names`.
             line_options: Options of matplotlib's `plot`, such as `color` and `linestyle`.
 
         Returns:
@@ -272,8 +408,28 @@ class PRCurves(NamedTuple):
         return draw_result(self, ax, label=label, **line_options)
 
 
-def _column(curves: ROCCurves | PRCurves, i: int) -> list[Tensor]:
+def _like(curves: Curves, *fields: Any) -> Curves:
+    """Other points of the same columns."""
+    other = type(curves)(*fields)
+    other.names = curves.names
+    return other
+
+
+def _each(curves: ROCCurves | PRCurves) -> list[Any]:
+    return [curves.column(i) for i in range(len(curves[0]))]
+
+
+def _stacked(points: Sequence[OperatingPoint | PRPoint]) -> list[Tensor]:
+    threshold, *rates = (torch.stack(field) for field in zip(*points, strict=True))
+    return [as_threshold(threshold, threshold.dtype), *rates]
+
+
+def _column(curves: ROCCurves | PRCurves, i: int | str) -> list[Tensor]:
     first, second, thresholds = curves
+    if isinstance(i, str):
+        if not curves.names or i not in curves.names:
+            raise KeyError(f"No column is called {i!r}. Pass its index, or one of the given names.")
+        i = curves.names.index(i)
     if not -len(first) <= (i := check_integer("i", i)) < len(first):
         raise IndexError(f"There are {len(first)} columns, so there is no column {i}.")
     shared = isinstance(thresholds, Tensor)
@@ -286,7 +442,7 @@ def _rows(field: PerColumn) -> Tensor:
 
 
 def _thin_each(curves: ROCCurves | PRCurves, max_points: int) -> list[list[Tensor]]:
-    thinned = [curves.column(i).thin(max_points) for i in range(len(curves[0]))]
+    thinned = [curve.thin(max_points) for curve in _each(curves)]
     return [list(field) for field in zip(*thinned, strict=True)]
 
 

@@ -10,6 +10,7 @@ from .._backend.arrays import counting_device, move, to_array, to_tensor
 from .._backend.conversion import Values
 from .._options import check_integer
 from .._stats import rates
+from .._stats.limits import read_limits
 from .._stats.lookup import as_result, take
 from . import _choosing, _thinning
 
@@ -102,7 +103,7 @@ class PRCurve(NamedTuple):
         >>> [value.item() for value in curve.at_recall(0.9)]
         [2.0, 0.8, 1.0]
         """
-        limits = _choosing.read_limits("min_recall", min_recall, self.recall, upper=False)
+        limits = read_limits("min_recall", min_recall, self.recall, upper=False)
         best, minus_recall = _rising(self)
         allowed = torch.searchsorted(minus_recall, -limits, right=True)
         needed = take(best, allowed - 1).masked_fill(allowed == 0, math.inf)
@@ -125,7 +126,7 @@ class PRCurve(NamedTuple):
         >>> curve.at_precision([0.8, 0.9]).recall.tolist()
         [1.0, 0.75]
         """
-        limits = _choosing.read_limits("min_precision", min_precision, self.precision, upper=False)
+        limits = read_limits("min_precision", min_precision, self.precision, upper=False)
         return _first_reaching(self, *_rising(self), limits)
 
     def at_threshold(self, threshold: Values) -> PRPoint:

@@ -10,6 +10,7 @@ from .._backend.arrays import Array, counting_device, move, namespace, to_array
 from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
+from .._stats.limits import epsilon, read_limits
 from .._stats.lookup import as_result, larger, search, take, where
 from . import _choosing, _thinning
 
@@ -93,6 +94,23 @@ class ROCCurve(NamedTuple):
         extent = rates.check_extent(fpr_range, tpr_range)
         return _result(rates.area(*_closed(self), extent, standardize), self.fpr)
 
+    def log_auc(self, fpr_range: tuple[float, float] = (0.001, 0.1)) -> Tensor:
+        """The mean TPR over a range of FPR on a logarithmic axis, by trapezoids on that axis.
+
+        Args:
+            fpr_range: A pair (low, high) with 0 < low < high <= 1.
+
+        Returns:
+            A 0-d tensor in [0, 1], which is NaN if the curve lacks a class.
+
+        >>> from roc_metric import binary_roc
+        >>> curve = binary_roc([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
+        >>> curve.log_auc((0.125, 0.5)).item()
+        0.75
+        """
+        extent = rates.check_log_extent(fpr_range)
+        return _result(rates.log_area(*_closed(self), extent), self.fpr)
+
     def at_fpr(self, max_fpr: Values) -> OperatingPoint:
         """The point with the highest TPR among those with FPR <= `max_fpr`, at its lowest FPR.
 
@@ -109,7 +127,7 @@ class ROCCurve(NamedTuple):
         [0.5, 1.0]
         """
         curve = _View(self)
-        limits = _choosing.read_limits("max_fpr", max_fpr, curve.fpr, upper=True)
+        limits = read_limits("max_fpr", max_fpr, curve.fpr, upper=True)
         return curve.best_within(limits, curve.defined)
 
     def at_tpr(self, min_tpr: Values) -> OperatingPoint:
@@ -128,7 +146,7 @@ class ROCCurve(NamedTuple):
         [4.0, 0.25, 1.0]
         """
         curve = _View(self)
-        limits = _choosing.read_limits("min_tpr", min_tpr, curve.tpr, upper=False)
+        limits = read_limits("min_tpr", min_tpr, curve.tpr, upper=False)
         first = larger(search(curve.tpr, limits), curve.first_real)
         return curve.best_within(take(curve.fpr, first), curve.defined & (first < len(curve.tpr)))
 
@@ -172,7 +190,7 @@ class ROCCurve(NamedTuple):
         after = rates.count_before_eer(fpr, tpr)
         before = larger(after - 1, curve.first_real)
         gaps = [abs(take(fpr, i) + take(tpr, i) - 1) for i in (before, after)]
-        nearest = where(gaps[0] <= gaps[1] + 4 * _choosing.epsilon(fpr), before, after)
+        nearest = where(gaps[0] <= gaps[1] + 4 * epsilon(fpr), before, after)
         # Neighbouring thresholds of a binned curve can give the same rates.
         first = larger(*(search(rate, take(rate, nearest)) for rate in (fpr, tpr)))
         return curve.point(larger(first, curve.first_real), curve.defined)

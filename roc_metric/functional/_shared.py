@@ -21,6 +21,8 @@ def pool_of(
 
 def pool_of_batch(options: Options, batch: Batch) -> Pool:
     state = empty_state(options).of(read(batch, options, wait=True))
+    if batch.group_names:
+        state = state.naming(batch.group_names)
     pool = Pool(state, batch.preds.device, options.on_undefined)
     pool.refuse_one_hot()
     return pool

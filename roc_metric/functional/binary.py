@@ -5,10 +5,10 @@ from torch import Tensor
 from .._backend.conversion import Values
 from .._backend.eager import eager
 from .._evaluate import results
-from .._options import Label, OnUndefined, Options, Thresholds, check_max_fpr
+from .._options import Ignored, Label, OnUndefined, Options, Thresholds, check_max_fpr
 from .._results import ConfusionCounts
 from .._stats.area import Area
-from .._stats.precision import AVERAGE_PRECISION
+from .._stats.shares import AVERAGE_PRECISION
 from ..curve import PRCurve, ROCCurve
 from ._shared import pool_of
 
@@ -19,7 +19,7 @@ def binary_auroc(
     target: Values,
     max_fpr: float | None = None,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
@@ -34,7 +34,7 @@ def binary_auroc(
         max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -56,7 +56,7 @@ def binary_roc(
     preds: Values,
     target: Values,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
@@ -70,7 +70,7 @@ def binary_roc(
         target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -91,7 +91,7 @@ def binary_average_precision(
     preds: Values,
     target: Values,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
@@ -105,7 +105,7 @@ def binary_average_precision(
         target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -126,7 +126,7 @@ def binary_precision_recall_curve(
     preds: Values,
     target: Values,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
@@ -140,7 +140,7 @@ def binary_precision_recall_curve(
         target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -161,7 +161,7 @@ def confusion_counts(
     preds: Values,
     target: Values,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
@@ -175,7 +175,7 @@ def confusion_counts(
         target: Labels, shaped like `preds`: 0 and 1, unless `pos_label` is set.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label, a number or a string. Every other label is then negative.

@@ -1,15 +1,53 @@
 """The function for an AUROC within each group."""
 
+from typing import Literal, overload
+
 from torch import Tensor
 
 from .._backend.conversion import Values
 from .._backend.eager import eager
 from .._evaluate import results
-from .._options import GroupAverage, Label, OnUndefined, Options, Thresholds, check_group_average
+from .._options import (
+    GroupAverage,
+    Ignored,
+    Label,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_group_average,
+)
 from .._results import GroupAUROCs
 from ._shared import pool_of
 
 
+@overload
+def grouped_auroc(
+    preds: Values,
+    target: Values,
+    groups: Values,
+    average: Literal["macro", "weighted"] = "macro",
+    *,
+    thresholds: Thresholds = None,
+    ignore_index: Ignored = None,
+    validate_args: bool = True,
+    sample_weight: Values | None = None,
+    pos_label: Label = None,
+    on_undefined: OnUndefined = "raise",
+) -> Tensor: ...
+@overload
+def grouped_auroc(
+    preds: Values,
+    target: Values,
+    groups: Values,
+    average: Literal["none"] | None,
+    *,
+    thresholds: Thresholds = None,
+    ignore_index: Ignored = None,
+    validate_args: bool = True,
+    sample_weight: Values | None = None,
+    pos_label: Label = None,
+    on_undefined: OnUndefined = "raise",
+) -> GroupAUROCs: ...
 @eager
 def grouped_auroc(
     preds: Values,
@@ -18,7 +56,7 @@ def grouped_auroc(
     average: GroupAverage = "macro",
     *,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     sample_weight: Values | None = None,
     pos_label: Label = None,
@@ -34,7 +72,7 @@ def grouped_auroc(
             them by their samples. "none" or None gives `GroupAUROCs`.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label, a number or a string. Every other label is then negative.

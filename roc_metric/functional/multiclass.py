@@ -1,5 +1,7 @@
 """Functions of a score for each class, where a sample has one class."""
 
+from typing import Literal, overload
+
 from torch import Tensor
 
 from .._backend.conversion import Values
@@ -8,8 +10,9 @@ from .._evaluate import results
 from .._options import (
     Average,
     CurveAverage,
-    Label,
+    Ignored,
     MultiClass,
+    Names,
     OnUndefined,
     Options,
     Thresholds,
@@ -18,7 +21,7 @@ from .._options import (
     check_multi_class,
 )
 from .._stats.area import AREA
-from .._stats.precision import AVERAGE_PRECISION
+from .._stats.shares import AVERAGE_PRECISION
 from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
 from ._shared import pool_of
 
@@ -30,12 +33,13 @@ def multiclass_auroc(
     num_classes: int,
     average: Average = "macro",
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
     softmax: bool | None = None,
     multi_class: MultiClass = "ovr",
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The area under the ROC curve of each class against the rest.
@@ -48,13 +52,14 @@ def multiclass_auroc(
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
         multi_class: "ovr" compares each class with the rest. "ovo" is Hand and Till's mean over all
             pairs of classes, for average="macro" only.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -67,10 +72,40 @@ def multiclass_auroc(
     how = check_average(average)
     one_vs_one = check_multi_class(multi_class, how, thresholds) == "ovo"
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_classes(num_classes, softmax)
+    options.for_classes(num_classes, softmax, names)
     return results.values(pool_of(options, preds, target, sample_weight), AREA, how, one_vs_one)
 
 
+@overload
+def multiclass_roc(
+    preds: Values,
+    target: Values,
+    num_classes: int,
+    thresholds: Thresholds = None,
+    average: Literal["none"] | None = None,
+    ignore_index: Ignored = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    softmax: bool | None = None,
+    names: Names = None,
+    on_undefined: OnUndefined = "nan",
+) -> ROCCurves: ...
+@overload
+def multiclass_roc(
+    preds: Values,
+    target: Values,
+    num_classes: int,
+    thresholds: Thresholds = None,
+    average: Literal["macro", "micro"] = ...,
+    ignore_index: Ignored = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    softmax: bool | None = None,
+    names: Names = None,
+    on_undefined: OnUndefined = "nan",
+) -> ROCCurve: ...
 @eager
 def multiclass_roc(
     preds: Values,
@@ -78,11 +113,12 @@ def multiclass_roc(
     num_classes: int,
     thresholds: Thresholds = None,
     average: CurveAverage = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
     softmax: bool | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> ROCCurves | ROCCurve:
     """The ROC curve of each class against the rest.
@@ -95,11 +131,12 @@ def multiclass_roc(
             tensor gives those thresholds.
         average: None gives each column's curve. "micro" pools all columns, and "macro" is what
             `macro()` gives for their curves.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -111,7 +148,7 @@ def multiclass_roc(
     """
     how = check_curve_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_classes(num_classes, softmax)
+    options.for_classes(num_classes, softmax, names)
     return results.curves(pool_of(options, preds, target, sample_weight), results.ROC_CURVE, how)
 
 
@@ -122,11 +159,12 @@ def multiclass_average_precision(
     num_classes: int,
     average: Average = "macro",
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
     softmax: bool | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The average precision of each class against the rest.
@@ -139,11 +177,12 @@ def multiclass_average_precision(
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -155,10 +194,40 @@ def multiclass_average_precision(
     """
     how = check_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_classes(num_classes, softmax)
+    options.for_classes(num_classes, softmax, names)
     return results.values(pool_of(options, preds, target, sample_weight), AVERAGE_PRECISION, how)
 
 
+@overload
+def multiclass_precision_recall_curve(
+    preds: Values,
+    target: Values,
+    num_classes: int,
+    thresholds: Thresholds = None,
+    average: Literal["none"] | None = None,
+    ignore_index: Ignored = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    softmax: bool | None = None,
+    names: Names = None,
+    on_undefined: OnUndefined = "nan",
+) -> PRCurves: ...
+@overload
+def multiclass_precision_recall_curve(
+    preds: Values,
+    target: Values,
+    num_classes: int,
+    thresholds: Thresholds = None,
+    average: Literal["macro", "micro"] = ...,
+    ignore_index: Ignored = None,
+    validate_args: bool = True,
+    *,
+    sample_weight: Values | None = None,
+    softmax: bool | None = None,
+    names: Names = None,
+    on_undefined: OnUndefined = "nan",
+) -> PRCurve: ...
 @eager
 def multiclass_precision_recall_curve(
     preds: Values,
@@ -166,11 +235,12 @@ def multiclass_precision_recall_curve(
     num_classes: int,
     thresholds: Thresholds = None,
     average: CurveAverage = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
     softmax: bool | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> PRCurves | PRCurve:
     """The precision-recall curve of each class against the rest.
@@ -183,11 +253,12 @@ def multiclass_precision_recall_curve(
             tensor gives those thresholds.
         average: None gives each column's curve. "micro" pools all columns, and "macro" is what
             `macro()` gives for their curves.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -200,5 +271,5 @@ def multiclass_precision_recall_curve(
     """
     how = check_curve_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_classes(num_classes, softmax)
+    options.for_classes(num_classes, softmax, names)
     return results.curves(pool_of(options, preds, target, sample_weight), results.PR_CURVE, how)

@@ -5,9 +5,17 @@ from torch import Tensor
 from .._backend.conversion import Values
 from .._backend.eager import eager
 from .._evaluate import results
-from .._options import Average, Label, OnUndefined, Options, Thresholds, check_average
+from .._options import (
+    Average,
+    Ignored,
+    Names,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_average,
+)
 from .._stats.area import AREA
-from .._stats.precision import AVERAGE_PRECISION
+from .._stats.shares import AVERAGE_PRECISION
 from ..curve import PRCurves, ROCCurves
 from ._shared import pool_of
 
@@ -19,10 +27,11 @@ def multilabel_auroc(
     num_labels: int,
     average: Average = "macro",
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The area under the ROC curve of each label.
@@ -35,9 +44,10 @@ def multilabel_auroc(
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -50,7 +60,7 @@ def multilabel_auroc(
     """
     how = check_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_labels(num_labels)
+    options.for_labels(num_labels, names)
     return results.values(pool_of(options, preds, target, sample_weight), AREA, how)
 
 
@@ -60,10 +70,11 @@ def multilabel_roc(
     target: Values,
     num_labels: int,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> ROCCurves:
     """The ROC curve of each label.
@@ -74,9 +85,10 @@ def multilabel_roc(
         num_labels: The number of labels.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -88,7 +100,7 @@ def multilabel_roc(
     0.75
     """
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_labels(num_labels)
+    options.for_labels(num_labels, names)
     return results.curves(pool_of(options, preds, target, sample_weight), results.ROC_CURVE, "none")
 
 
@@ -99,10 +111,11 @@ def multilabel_average_precision(
     num_labels: int,
     average: Average = "macro",
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> Tensor:
     """The average precision of each label.
@@ -115,9 +128,10 @@ def multilabel_average_precision(
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -130,7 +144,7 @@ def multilabel_average_precision(
     """
     how = check_average(average)
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_labels(num_labels)
+    options.for_labels(num_labels, names)
     return results.values(pool_of(options, preds, target, sample_weight), AVERAGE_PRECISION, how)
 
 
@@ -140,10 +154,11 @@ def multilabel_precision_recall_curve(
     target: Values,
     num_labels: int,
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     *,
     sample_weight: Values | None = None,
+    names: Names = None,
     on_undefined: OnUndefined = "nan",
 ) -> PRCurves:
     """The precision-recall curve of each label.
@@ -154,9 +169,10 @@ def multilabel_precision_recall_curve(
         num_labels: The number of labels.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
 
     Returns:
@@ -169,5 +185,5 @@ def multilabel_precision_recall_curve(
     1.0
     """
     options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-    options.for_labels(num_labels)
+    options.for_labels(num_labels, names)
     return results.curves(pool_of(options, preds, target, sample_weight), results.PR_CURVE, "none")

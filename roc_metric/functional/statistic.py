@@ -5,7 +5,17 @@ from torch import Tensor
 from .._backend.conversion import Values
 from .._backend.eager import eager
 from .._evaluate import results
-from .._options import Average, Label, OnUndefined, Options, Task, Thresholds, check_average
+from .._options import (
+    Average,
+    Ignored,
+    Label,
+    Names,
+    OnUndefined,
+    Options,
+    Task,
+    Thresholds,
+    check_average,
+)
 from .._stats.statistic import Statistic, check_statistic
 from ._shared import pool_of
 
@@ -21,11 +31,12 @@ def evaluate(
     num_labels: int | None = None,
     average: Average = "macro",
     thresholds: Thresholds = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     sample_weight: Values | None = None,
     pos_label: Label = None,
     softmax: bool | None = None,
+    names: Names = None,
     on_undefined: OnUndefined | None = None,
 ) -> Tensor:
     """A `Statistic` of your own for any task.
@@ -43,12 +54,13 @@ def evaluate(
             gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
         pos_label: The positive label of a binary task. Every other label is then negative.
         softmax: For a multiclass task. True ranks by the softmax of each row, and False takes the
             columns as they are. None applies the softmax if the scores look like logits.
+        names: A name for each class or label. A multiclass `target` may then hold them.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN. None
             means "raise" for a binary task and "nan" for the others, as in the other functions.
 
@@ -67,6 +79,6 @@ def evaluate(
     check_statistic(statistic)
     on_undefined = on_undefined or ("raise" if task == "binary" else "nan")
     options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-    options.for_task(task, num_classes, num_labels, softmax)
+    options.for_task(task, num_classes, num_labels, softmax, names)
     how = check_average(average) if options.columns else "micro"
     return results.values(pool_of(options, preds, target, sample_weight), statistic, how)

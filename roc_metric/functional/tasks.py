@@ -1,6 +1,6 @@
 """Functions that choose by `task`, as torchmetrics' do."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 from torch import Tensor
 
@@ -8,7 +8,7 @@ from .._backend.conversion import Values
 from .._options import (
     Average,
     CurveAverage,
-    Label,
+    Ignored,
     Task,
     Thresholds,
     choose_form,
@@ -44,7 +44,7 @@ def auroc(
     num_labels: int | None = None,
     average: Average = "macro",
     max_fpr: float | None = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     **options: Any,
 ) -> Tensor:
@@ -63,7 +63,7 @@ def auroc(
         average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         options: The keyword-only arguments of that task's own function or class.
 
@@ -85,6 +85,37 @@ def auroc(
     )
 
 
+@overload
+def roc(
+    preds: Values, target: Values, task: Literal["binary"], *args: Any, **options: Any
+) -> ROCCurve: ...
+@overload
+def roc(
+    preds: Values,
+    target: Values,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    *,
+    average: Literal["macro", "micro"],
+    **options: Any,
+) -> ROCCurve: ...
+@overload
+def roc(
+    preds: Values,
+    target: Values,
+    task: Literal["multiclass", "multilabel"],
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Literal["none"] | None = None,
+    *args: Any,
+    **options: Any,
+) -> ROCCurves: ...
+@overload
+def roc(
+    preds: Values, target: Values, task: Task, *args: Any, **options: Any
+) -> ROCCurves | ROCCurve: ...
 def roc(
     preds: Values,
     target: Values,
@@ -93,7 +124,7 @@ def roc(
     num_classes: int | None = None,
     num_labels: int | None = None,
     average: CurveAverage = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     **options: Any,
 ) -> ROCCurves | ROCCurve:
@@ -111,7 +142,7 @@ def roc(
         num_labels: The number of labels in a multilabel task.
         average: None gives each column's curve. "micro" pools all columns, and "macro" is what
             `macro()` gives for their curves.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         options: The keyword-only arguments of that task's own function or class.
 
@@ -141,7 +172,7 @@ def average_precision(
     num_classes: int | None = None,
     num_labels: int | None = None,
     average: Average = "macro",
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     **options: Any,
 ) -> Tensor:
@@ -159,7 +190,7 @@ def average_precision(
         num_labels: The number of labels in a multilabel task.
         average: "macro" is the mean over the columns that have a value, and "weighted" weighs them
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         options: The keyword-only arguments of that task's own function or class.
 
@@ -181,6 +212,37 @@ def average_precision(
     )
 
 
+@overload
+def precision_recall_curve(
+    preds: Values, target: Values, task: Literal["binary"], *args: Any, **options: Any
+) -> PRCurve: ...
+@overload
+def precision_recall_curve(
+    preds: Values,
+    target: Values,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    *,
+    average: Literal["macro", "micro"],
+    **options: Any,
+) -> PRCurve: ...
+@overload
+def precision_recall_curve(
+    preds: Values,
+    target: Values,
+    task: Literal["multiclass", "multilabel"],
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Literal["none"] | None = None,
+    *args: Any,
+    **options: Any,
+) -> PRCurves: ...
+@overload
+def precision_recall_curve(
+    preds: Values, target: Values, task: Task, *args: Any, **options: Any
+) -> PRCurves | PRCurve: ...
 def precision_recall_curve(
     preds: Values,
     target: Values,
@@ -189,7 +251,7 @@ def precision_recall_curve(
     num_classes: int | None = None,
     num_labels: int | None = None,
     average: CurveAverage = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     **options: Any,
 ) -> PRCurves | PRCurve:
@@ -207,7 +269,7 @@ def precision_recall_curve(
         num_labels: The number of labels in a multilabel task.
         average: None gives each column's curve. "micro" pools all columns, and "macro" is what
             `macro()` gives for their curves.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         options: The keyword-only arguments of that task's own function or class.
 

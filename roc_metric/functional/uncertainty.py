@@ -5,7 +5,7 @@ from .._backend.eager import eager
 from .._evaluate import uncertainty
 from .._evaluate.pool import Pool
 from .._inputs.batch import align
-from .._options import Label, OnUndefined, Options, check_choice, check_number
+from .._options import Ignored, Label, OnUndefined, Options, check_choice, check_number
 from .._stats import delong, intervals
 from .._stats.intervals import AUROCComparison, AUROCInterval, Method
 from ..curve.bootstrap import Bootstrap, check_settings
@@ -20,7 +20,7 @@ def auroc_interval(
     groups: Values | None = None,
     level: float = 0.95,
     method: Method = "logit",
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     sample_weight: None = None,
     pos_label: Label = None,
@@ -36,7 +36,7 @@ def auroc_interval(
         level: The confidence level, in (0, 1).
         method: "logit" is an interval on the logit scale with Student's t, which also suits small
             samples. "wald" is the plain normal interval, clipped to [0, 1], as in pROC.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Only None. For an interval with weights, use `bootstrap`.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -64,7 +64,7 @@ def compare_auroc(
     *,
     groups: Values | None = None,
     level: float = 0.95,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     sample_weight: None = None,
     pos_label: Label = None,
@@ -79,7 +79,7 @@ def compare_auroc(
         groups: The id of each sample's independent unit, such as its patient, or one id for each
             leading row: integers, or strings. None takes every sample as independent.
         level: The confidence level, in (0, 1).
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         sample_weight: Only None.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -139,7 +139,7 @@ def bootstrap(
     level: float = 0.95,
     seed: int = 0,
     sample_weight: Values | None = None,
-    ignore_index: Label = None,
+    ignore_index: Ignored = None,
     validate_args: bool = True,
     pos_label: Label = None,
     on_undefined: OnUndefined = "raise",
@@ -155,7 +155,7 @@ def bootstrap(
         level: The confidence level, in (0, 1).
         seed: An integer >= 0. The same seed and samples give the same intervals.
         sample_weight: Finite weights >= 0, shaped like `target` or one for each leading row.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         pos_label: The positive label, a number or a string. Every other label is then negative.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.

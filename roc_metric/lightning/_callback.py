@@ -2,7 +2,7 @@
 
 import importlib
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,9 @@ from torch import Tensor
 from .._backend.arrays import scalar
 from .._options import check_integer
 from .._watcher import EVERYWHERE
-from ._epochs import Epochs, Named
+from ._epochs import Epochs
+from ._extras import Extra, Extras
+from ._finding import Named, Patterns, Selection, find_metrics
 from ._guard import guard_of
 from ._loggers import CurveWriter
 from ._readings import Readings
@@ -62,15 +64,21 @@ class ROCCallback(Callback):
     """Logs each of the module's metrics from this package, at the end of every epoch.
 
     An ROC metric is logged as `<attribute>_auc`, and a precision-recall one as `<attribute>_ap`.
-    With `average=None`, that is the macro value, and column i adds `<attribute>_auc_<i>` or
-    `_ap_<i>`. Each value holds one epoch's samples, over all ranks and without the sampler's
-    repeats. Each curve goes to every logger. The callback works with `lightning` and with
-    `pytorch_lightning`. A name that the module logs itself is left to it.
+    Any metric's keys are those of its `summary()`. With `average=None`, that is the macro value,
+    and each column adds one that ends in its name or index. Each value holds one epoch's samples,
+    over all ranks and without the sampler's repeats. Each curve goes to every logger. The callback
+    works with `lightning` and with `pytorch_lightning`. A name that the module logs itself is left
+    to it.
 
     Args:
-        tpr_at_fpr: FPR limits. Logs `<attribute>_tpr_at_fpr_<limit>` for each `BinaryROC`.
-        eer: Log `<attribute>_eer` for each `BinaryROC`.
-        youden: Log `<attribute>_youden_threshold` for each `BinaryROC`.
+        tpr_at_fpr: FPR limits. Logs `<attribute>_tpr_at_fpr_<limit>` for each ROC curve metric.
+        eer: Log `<attribute>_eer` for each ROC curve metric.
+        youden: Log `<attribute>_youden_threshold` for each ROC curve metric.
+        extra: Functions of a curve metric's result, by name. Each gives a number or one for each
+            column, which is logged as `<attribute>_<name>`. One that calls a method of another
+            kind of curve is skipped for that metric.
+        include: Names of the metrics to log, in which `*` matches anything. None means all.
+        exclude: Names of the metrics to leave alone, in the same form.
         confidence_level: Log DeLong's interval as `<attribute>_auc_low` and `_auc_high`, for each
             `BinaryROC` and `BinaryAUROC`.
         plot_every_n_epochs: Draw curves in every n-th epoch of `fit`, or never if 0.
@@ -87,11 +95,15 @@ class ROCCallback(Callback):
         tpr_at_fpr: float | Sequence[float] = (),
         eer: bool = False,
         youden: bool = False,
+        extra: Mapping[str, Extra] | None = None,
+        include: Patterns = None,
+        exclude: Patterns = None,
         confidence_level: float | None = None,
         plot_every_n_epochs: int = 1,
         max_points: int = 1000,
     ) -> None:
-        self._readings = Readings(tpr_at_fpr, eer, youden, confidence_level)
+        self._readings = Readings(Extras(tpr_at_fpr, eer, youden, extra), confidence_level)
+        self._selection = Selection(include, exclude)
         self.plot_every_n_epochs = check_integer("plot_every_n_epochs", plot_every_n_epochs, 0)
         self._curves = CurveWriter(check_integer("max_points", max_points, least=2))
         self._epochs: Epochs | None = None
@@ -105,7 +117,7 @@ class ROCCallback(Callback):
         modules = {cls.__module__.partition(".")[0] for cls in type(trainer).__mro__}
         package = "lightning.pytorch" if "lightning" in modules else "pytorch_lightning"
         self.teardown()
-        self._epochs = Epochs(guard_of(trainer, package).tracker(trainer))
+        self._epochs = Epochs(guard_of(trainer, package).tracker(trainer), self._selection)
         EVERYWHERE.append(self._epochs)
 
     def teardown(self, *args: Any, **kwargs: Any) -> None:
@@ -157,7 +169,7 @@ class ROCCallback(Callback):
 
         def read_updated() -> dict[str, Tensor]:
             for named in epochs.updated(loop):
-                if named.name not in values:
+                if named.name not in values and self._selection.takes(named.name):
                     values[named.name] = self._read(trainer, pl_module, named)
             # Lightning has no public list of the names that this loop has logged.
             taken = {result.meta.name for result in (trainer._results or {}).values()} - self._names
@@ -176,16 +188,33 @@ class ROCCallback(Callback):
         self._after_hook = _AfterHook(pl_module, f"on_{stage}_epoch_end", log)
 
     def on_validation_end(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
-        assert self._epochs is not None
-        if not self._warned and trainer.is_global_zero and not trainer.sanity_checking:
-            complaint = self._readings.complaint([n.metric for n in self._epochs.metrics.values()])
-            if complaint is not None:
-                self._warned = True
-                warnings.warn(complaint, stacklevel=1)
+        may_warn = not self._warned and trainer.is_global_zero and not trainer.sanity_checking
+        if may_warn and (complaint := self._complaint(pl_module)):
+            self._warned = True
+            warnings.warn(complaint, stacklevel=1)
 
     on_validation_batch_start = on_test_batch_start = on_train_batch_start
     on_validation_epoch_end = on_test_epoch_end = on_train_epoch_end
     on_train_end = on_test_end = on_validation_end
+
+    def _complaint(self, pl_module: "LightningModule") -> str | None:
+        """What was asked for that the module's metrics do not give, if anything."""
+        found = list(find_metrics(pl_module))
+        if not found:
+            return (
+                "ROCCallback found no metric to log. Make one from roc_metric, not torchmetrics, "
+                "an attribute of the module, or put it in a ModuleDict or a MetricCollection. "
+                "A plain dict or list hides it, and a wrapper such as Running manages its own."
+            )
+        if idle := self._selection.idle([named.name for named in found]):
+            return (
+                f"ROCCallback has no metric for {idle[0]!r} in include or exclude. The module's "
+                f"metrics are called {', '.join(named.name for named in found)}."
+            )
+        unmet = self._readings.unmet([n for n in found if self._selection.takes(n.name)])
+        if not unmet:
+            return None
+        return f"ROCCallback logs nothing for {', nor for '.join(unmet)}. Add one to the module."
 
     def _read(
         self, trainer: "Trainer", pl_module: "LightningModule", named: Named

@@ -6,47 +6,22 @@ Metrics go by id here, since their `==` builds another metric.
 """
 
 import weakref
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import torch
-from torch import nn
-from torchmetrics import ClasswiseWrapper, Metric, MetricCollection, MetricTracker
+from torchmetrics import Metric, MetricCollection
 
 from .._state.state import State
 from .._watcher import Watcher
 from ..metrics._kinds import CountsMetric
+from ._finding import Named, Selection, find_metrics
 from ._tracker import Loop, Tracker
-
-# torch.compile, FSDP and activation checkpointing each put a module under one of these names.
-_WRAPPED = {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
-
-
-class Named(NamedTuple):
-    name: str
-    metric: CountsMetric
-    columns: list[str] | None = None  # the names that a `ClasswiseWrapper` gives them
-
-
-def find_metrics(module: nn.Module, path: tuple[str, ...] = ()) -> Iterator[Named]:
-    """Each of our metrics in `module`, except those whose samples a wrapper manages."""
-    if isinstance(module, CountsMetric):
-        yield Named("_".join(path), module)
-    elif isinstance(module, ClasswiseWrapper):
-        yield from (n._replace(columns=module.labels) for n in find_metrics(module.metric, path))
-    elif isinstance(module, MetricCollection) and (module.prefix or module.postfix):
-        for key, child in module.named_children():
-            yield from find_metrics(child, (f"{module.prefix or ''}{key}{module.postfix or ''}",))
-    elif not isinstance(module, Metric | MetricTracker):
-        for name, child in module.named_children():
-            yield from find_metrics(child, path if name in _WRAPPED else (*path, name))
 
 
 class Epochs(Watcher):
     """Keeps the epochs apart in the metrics of the Trainer's module."""
 
-    def __init__(self, tracker: Tracker) -> None:
-        self.tracker = tracker
+    def __init__(self, tracker: Tracker, selection: Selection) -> None:
+        self.tracker, self._selection = tracker, selection
         self.metrics: dict[int, Named] = {}
         self._owners: dict[int, Loop] = {}
         self._waiting = weakref.WeakKeyDictionary[Loop, dict[int, State]]()
@@ -62,7 +37,13 @@ class Epochs(Watcher):
     def find(self) -> None:
         """Bring `metrics` up to date, since the module may make or replace one at any time."""
         module, self.metrics, names = self.tracker.trainer.lightning_module, {}, set()
-        for named in find_metrics(module):
+        collections = [m for m in module.modules() if isinstance(m, MetricCollection)]
+        found = list(find_metrics(module))
+        chosen = {id(named.metric) for named in found if self._selection.takes(named.name)}
+        for collection in collections:  # Its members may share a state, so they go together.
+            if not chosen.isdisjoint(keys := set(map(id, collection.modules()))):
+                chosen |= keys
+        for named in (named for named in found if id(named.metric) in chosen):
             if self.metrics.setdefault(id(named.metric), named) is named:
                 if named.name in names:
                     raise ValueError(
@@ -72,7 +53,7 @@ class Epochs(Watcher):
         self._owners = {key: loop for key, loop in self._owners.items() if key in self.metrics}
         # The first member of a compute group gets the updates for all.
         self._leaders = {key: named.metric for key, named in self.metrics.items()}
-        for collection in (m for m in module.modules() if isinstance(m, MetricCollection)):
+        for collection in collections:
             members = dict(collection.named_children())
             for group in collection.compute_groups.values():
                 ours = [named.metric for key in group for named in find_metrics(members[key])]

@@ -2,37 +2,34 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 import torch.distributed as dist
 
+from .._distributed.ranks import Ranks
 from .._options import check_number
 from .._stats.delong import NotCoveredError
-from ..curve.roc import ROCCurve
-from ..metrics import BinaryROC
 from ..metrics._kinds import CountsMetric
-from ._epochs import Named
+from ._extras import Extras
+from ._finding import Named
 
 if TYPE_CHECKING:
     from lightning.pytorch import Trainer
+
+T = TypeVar("T")
 
 
 class Readings:
     """A metric's own scalars, and those that the callback's options add."""
 
-    def __init__(
-        self, tpr_at_fpr: float | Sequence[float], eer: bool, youden: bool, level: float | None
-    ) -> None:
-        limits = [tpr_at_fpr] if isinstance(tpr_at_fpr, int | float) else tpr_at_fpr
-        self._limits = [check_number("tpr_at_fpr", limit, "[]") for limit in limits]
-        self._eer, self._youden = eer, youden
+    def __init__(self, extras: Extras, level: float | None) -> None:
+        self._extras = extras
+        self._read: set[str] = set()  # the names of the metrics so far
         self._level = None if level is None else check_number("confidence_level", level, "()")
-        options = {"tpr_at_fpr": self._limits, "eer": eer, "youden": youden}
-        self._curve_options = [name for name, value in options.items() if value]
 
     def read(
         self, named: Named, trainer: "Trainer", needs_curve: bool
@@ -42,46 +39,43 @@ class Readings:
         All three are over all ranks, each of which must call this.
         """
         name, metric, columns = named
-        reads_curve = bool(self._curve_options) and isinstance(metric, BinaryROC)
+        self._read.add(name)
+        reads_curve = metric.is_curve and bool(self._extras)
+        added: list[tuple[str, float]] = []
         with _pooled(
             name, metric, needed=trainer.world_size > 1 and not _reaches_all_ranks(metric)
         ):
             summary = metric.summary()
             curve: Any = metric._built_in_result() if reads_curve or needs_curve else None
-            added = self._points(curve) if reads_curve else {}
             if self._level is not None and _has_interval(metric):
-                added["auc_low"], added["auc_high"] = self._interval(name, metric, trainer)
+                low, high = self._interval(name, metric, trainer)
+                added += ("auc_low", low), ("auc_high", high)
             own = _numbers(name, metric.compute()) if metric._overrides_compute() else {}
         keys, scores = list(summary), torch.stack(list(summary.values())).tolist()
         if columns is not None and len(columns) == len(keys) - 1:
             keys[1:] = (f"{keys[0]}_{column}" for column in columns)
-        values = dict(zip(keys, scores, strict=True)) | added
-        return {f"{name}_{key}": value for key, value in values.items()} | own, scores, curve
+        if reads_curve:
+            added += _on_every_rank(lambda: self._extras.read(name, metric, curve), metric, trainer)
+        values: dict[str, float] = {}
+        for key, value in (*zip(keys, scores, strict=True), *added):
+            if f"{name}_{key}" in values:
+                raise ValueError(
+                    f"Two values would both be logged as {name}_{key}. Rename the extra or the "
+                    "column that has a part in that name."
+                )
+            values[f"{name}_{key}"] = value
+        return values | own, scores, curve
 
-    def complaint(self, metrics: list[CountsMetric]) -> str | None:
-        """What was asked for that none of `metrics` gives, if anything."""
-        if not metrics:
-            return (
-                "ROCCallback found no metric to log. Make one from roc_metric, not torchmetrics, "
-                "an attribute of the module, or put it in a ModuleDict or a MetricCollection. "
-                "A plain dict or list hides it, and a wrapper such as Running manages its own."
-            )
+    def unmet(self, metrics: list[Named]) -> list[str]:
+        """What was asked for that none of `metrics` gives."""
         unmet = []
-        if self._curve_options and not any(isinstance(metric, BinaryROC) for metric in metrics):
-            unmet.append(f"{' and '.join(self._curve_options)} without a BinaryROC")
-        if self._level is not None and not any(map(_has_interval, metrics)):
+        # Only calling a function shows which curves it suits, and some may be for a later loop.
+        all_read = all(name in self._read for name, metric, _ in metrics if metric.is_curve)
+        if all_read and self._extras.unused:
+            unmet.append(f"{' and '.join(self._extras.unused)} without a metric of such a curve")
+        if self._level is not None and not any(_has_interval(named.metric) for named in metrics):
             unmet.append("confidence_level without a BinaryROC or a BinaryAUROC")
-        if not unmet:
-            return None
-        return f"ROCCallback logs nothing for {', nor for '.join(unmet)}. Add one to the module."
-
-    def _points(self, curve: ROCCurve) -> dict[str, float]:
-        points = {f"tpr_at_fpr_{limit}": float(curve.at_fpr(limit).tpr) for limit in self._limits}
-        if self._eer:
-            points["eer"] = float(curve.eer())
-        if self._youden:
-            points["youden_threshold"] = float(curve.youden().threshold)
-        return points
+        return unmet
 
     def _interval(self, name: str, metric: Any, trainer: "Trainer") -> tuple[float, float]:
         try:
@@ -91,6 +85,13 @@ class Readings:
                 warnings.warn(f"The interval of {name} is logged as NaN. {error}", stacklevel=1)
             return math.nan, math.nan
         return float(interval.low), float(interval.high)
+
+
+def _on_every_rank(work: Callable[[], T], metric: CountsMetric, trainer: "Trainer") -> T:
+    """What `work` gives on the first rank. If it raises on any rank, this raises on all."""
+    if trainer.world_size == 1:
+        return work()
+    return Ranks(None, metric._home(), metric.device, metric.dist_sync_fn).share(work)[0]
 
 
 def _numbers(name: str, result: Any) -> dict[str, float]:

@@ -35,6 +35,8 @@ class StateMetric(Pooled):
             self._check_unsynced()
             alone = self._as_edge(batch) if EVERYWHERE or self._watchers else None
             buffer, attributes = self._own_buffer(), self.__dict__
+            if batch.group_names:
+                buffer.name_groups(batch.group_names)
             if self._earlier is not None:
                 if alone:
                     attributes["_buffer"] = buffer.merged(alone)

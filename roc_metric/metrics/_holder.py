@@ -16,7 +16,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 from .._backend.arrays import CPU, move
-from .._options import Options
+from .._options import Ignored, Options
 from .._state import lists
 from .._state.buffer import Buffer, SortCache
 from .._state.kinds import empty_state
@@ -43,6 +43,21 @@ class _StateList(list[Tensor]):
         return list, (list(self),)
 
 
+def _public(options: Options) -> dict[str, Any]:
+    """The attributes in which torchmetrics' classes show their options."""
+    grid = options.grid
+    own: dict[str, dict[str, Any]] = {
+        "binary": {"normalization": None},
+        "multiclass": {"num_classes": options.columns, "plot_legend_name": "Class"},
+        "multilabel": {"num_labels": options.columns, "plot_legend_name": "Label"},
+    }
+    return own[options.task] | {
+        "thresholds": None if grid is None else grid.values(torch.float32).flip(0),
+        "ignore_index": options.ignore_index,
+        "validate_args": options.validate_args,
+    }
+
+
 class Holder(Metric):
     """Hot paths write through `__dict__`: `Module.__setattr__` takes as long as a small update."""
 
@@ -56,23 +71,29 @@ class Holder(Metric):
         _watchers: tuple[Watcher, ...]
         _warned: set[str]  # the kinds of warning that have been given
         _added: tuple[str, ...]  # the states that a subclass has added
+        num_classes: int
+        num_labels: int
+        thresholds: Tensor | None
+        ignore_index: Ignored
+        validate_args: bool
 
     def __init__(self, options: Options, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._added = ()
         self._options = options
+        options.ignored_numbers  # noqa: B018 - It refuses a string that no target can hold.
         self._start()
         for name in self._names:
             super().add_state(name, [], dist_reduce_fx="cat")
         self._hold(self._empty)
         # Compute groups compare the states' names, so this empty one spells out the options.
         self._marker = f"options_{zlib.crc32(str(options).encode()):08x}"
-        super().add_state(
-            f"{self._marker}_{options.validate_args:d}{self.compute_on_cpu:d}", [], "cat"
-        )
+        rest = f"{options.validate_args:d}{self.compute_on_cpu:d}{options.names_digest}"
+        super().add_state(f"{self._marker}_{rest}", [], "cat")
 
     def _start(self) -> None:
         self.__dict__.update(self._unpickled(empty_state(self._options)))
+        self.__dict__.update(_public(self._options) | self.__dict__)
         on_new_metric()
 
     @staticmethod
@@ -211,7 +232,12 @@ class Holder(Metric):
                 return move(result, destination(result.device))
             if isinstance(result, list):
                 return list(map(follow, result))
-            return type(result)(*map(follow, result)) if hasattr(result, "_fields") else result
+            if not hasattr(result, "_fields"):
+                return result
+            moved = type(result)(*map(follow, result))
+            if getattr(result, "names", None):
+                moved.names = result.names
+            return moved
 
         state, computed, batch_value = self._held(), self._computed, self._forward_cache
         self.__dict__.update(_computed=None, _forward_cache=None)

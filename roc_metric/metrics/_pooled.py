@@ -32,7 +32,9 @@ class Pooled(Stored):
 
     def _settings(self) -> str:
         """The arguments that all ranks must agree on."""
-        return f"{self._options}, on_undefined={self._options.on_undefined}"
+        options = self._options
+        names = f", names=<{options.names_digest}>" * bool(options.names)
+        return f"{options}, on_undefined={options.on_undefined}{names}"
 
     def _pool(self, call: str, ranks: Ranks | None = None) -> Pool:
         """The samples of all ranks, each of which must make the same `call`.
@@ -139,6 +141,7 @@ class Pooled(Stored):
         pool = self._pool("sync()", ranks)
         assert isinstance(pool, RankPool)
         state = pool.gathered().state.as_stored(pool.origin)  # It counts once, whoever saves it.
+        state = state.naming(pool.group_names())
         AddedStates(self, self._added).sync(gather, process_group)
         self._hold(state)
 

@@ -2,33 +2,27 @@
 
 from typing import Any
 
-from torch import Tensor
-
 from .._backend.conversion import Values
 from .._evaluate import results
-from .._options import Label, OnUndefined, Options, Thresholds, check_max_fpr, check_normalization
+from .._options import (
+    Ignored,
+    Label,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_max_fpr,
+    check_normalization,
+)
 from .._results import ConfusionCounts
-from .._stats.area import AREA, Area
-from .._stats.precision import AVERAGE_PRECISION
+from .._stats.area import Area
+from .._stats.shares import AVERAGE_PRECISION
+from ..curve import PRCurve, ROCCurve
 from ._kinds import CountsMetric, CurveMetric, ValueMetric
 from ._uncertainty import Bootstrappable, Uncertainty
 
 
-class _Binary(Bootstrappable, CountsMetric):
-    def __init__(
-        self,
-        thresholds: Thresholds = None,
-        ignore_index: Label = None,
-        validate_args: bool = True,
-        normalization: None = None,
-        *,
-        pos_label: Label = None,
-        on_undefined: OnUndefined = "nan",
-        **metric_kwargs: Any,
-    ) -> None:
-        check_normalization(normalization)
-        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-        super().__init__(options, **metric_kwargs)
+class BinaryMethods(Bootstrappable, CountsMetric):
+    """What every binary metric can do."""
 
     def update(
         self,
@@ -49,14 +43,33 @@ class _Binary(Bootstrappable, CountsMetric):
         return results.confusion_counts(self._pool("confusion_counts()"))
 
 
-class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
+class BinaryMetric(BinaryMethods):
+    """The arguments of a binary metric that has none of its own."""
+
+    def __init__(
+        self,
+        thresholds: Thresholds = None,
+        ignore_index: Ignored = None,
+        validate_args: bool = True,
+        normalization: None = None,
+        *,
+        pos_label: Label = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None:
+        check_normalization(normalization)
+        options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
+        super().__init__(options, **metric_kwargs)
+
+
+class BinaryAUROC(BinaryMetric, Uncertainty, ValueMetric):
     """The area under the ROC curve, over all batches and ranks.
 
     Args:
         max_fpr: In (0, 1]. Gives the McClish-standardised area up to this FPR.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         pos_label: The positive label, a number or a string. Every other label is then negative.
         normalization: Only None, since scores are never transformed.
@@ -72,13 +85,11 @@ class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
     0.875
     """
 
-    _statistic = AREA
-
     def __init__(
         self,
         max_fpr: float | None = None,
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         *,
         pos_label: Label = None,
@@ -90,21 +101,17 @@ class BinaryAUROC(_Binary, Uncertainty, ValueMetric):
         super().__init__(*shared, pos_label=pos_label, on_undefined=on_undefined, **metric_kwargs)
         self.max_fpr = check_max_fpr(max_fpr)
 
-    def _settings(self) -> str:
-        return f"{super()._settings()}, max_fpr={self.max_fpr}"
-
-    def compute(self) -> Tensor:
-        """The area. Under torch.distributed every rank must call it, and all get the same."""
-        return self._read("compute()", Area(self.max_fpr))
+    def _reader(self) -> Area:
+        return Area(self.max_fpr)
 
 
-class BinaryROC(_Binary, Uncertainty, CurveMetric):
+class BinaryROC(BinaryMetric, Uncertainty, CurveMetric[ROCCurve]):
     """The ROC curve, over all batches and ranks.
 
     Args:
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         normalization: Only None, since scores are never transformed.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -124,13 +131,13 @@ class BinaryROC(_Binary, Uncertainty, CurveMetric):
     _kind = results.ROC_CURVE
 
 
-class BinaryAveragePrecision(_Binary, ValueMetric):
+class BinaryAveragePrecision(BinaryMetric, ValueMetric):
     """The average precision, over all batches and ranks.
 
     Args:
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         normalization: Only None, since scores are never transformed.
         pos_label: The positive label, a number or a string. Every other label is then negative.
@@ -150,13 +157,13 @@ class BinaryAveragePrecision(_Binary, ValueMetric):
     _statistic = AVERAGE_PRECISION
 
 
-class BinaryPrecisionRecallCurve(_Binary, CurveMetric):
+class BinaryPrecisionRecallCurve(BinaryMetric, CurveMetric[PRCurve]):
     """The precision-recall curve, over all batches and ranks.
 
     Args:
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         normalization: Only None, since scores are never transformed.
         pos_label: The positive label, a number or a string. Every other label is then negative.

@@ -1,15 +1,27 @@
 """The metric for an AUROC within each group."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
 from .._backend.conversion import Values
 from .._evaluate import results
-from .._options import GroupAverage, Label, OnUndefined, Options, Thresholds, check_group_average
+from .._options import (
+    GroupAverage,
+    Ignored,
+    Label,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_group_average,
+)
 from .._results import GroupAUROCs
 from .._stats.area import AREA
 from ._kinds import ValueMetric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class GroupedAUROC(ValueMetric):
@@ -20,7 +32,7 @@ class GroupedAUROC(ValueMetric):
             them by their samples. "none" or None gives `GroupAUROCs`.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         pos_label: The positive label, a number or a string. Every other label is then negative.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
@@ -42,7 +54,7 @@ class GroupedAUROC(ValueMetric):
         average: GroupAverage = "macro",
         *,
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         pos_label: Label = None,
         on_undefined: OnUndefined = "nan",
@@ -51,7 +63,8 @@ class GroupedAUROC(ValueMetric):
         options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
         options.for_groups()
         super().__init__(options, **metric_kwargs)
-        self.average = check_group_average(average)
+        check_group_average(average)
+        self.average = average
 
     def update(  # type: ignore[override]
         self, preds: Values, target: Values, groups: Values, sample_weight: Values | None = None
@@ -61,16 +74,18 @@ class GroupedAUROC(ValueMetric):
 
     def compute(self) -> Tensor | GroupAUROCs:  # type: ignore[override]
         """The result. Under torch.distributed every rank must call it, and all get the same."""
-        return self._read_groups("compute()", self.average)
+        return self._read_groups("compute()", self._average())
 
     def summary(self) -> dict[str, Tensor]:
         """The average, which for `average=None` is the macro one. Every rank must call it."""
-        average = "macro" if self.average == "none" else self.average
+        average = "macro" if self._average() == "none" else self._average()
         return {"auc": self._read_groups("summary()", average)}
 
-    def _last_result(self) -> Tensor:
-        result = super()._last_result()
-        return result.auc if isinstance(result, GroupAUROCs) else result
+    def _draw(self, val: Any, ax: "Axes | None") -> "tuple[Figure, Axes]":
+        if not isinstance(val, GroupAUROCs):
+            return super()._draw(val, ax)
+        ids = val.groups.tolist() if isinstance(val.groups, Tensor) else val.groups
+        return self._draw_each(val.auc, list(map(str, ids)), ax)
 
     def _read_groups(self, call: str, average: str) -> Any:
         pool = self._pool(f"{call} with average={average}")

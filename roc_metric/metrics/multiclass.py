@@ -1,13 +1,14 @@
 """Metrics of a score for each class, where a sample has one class."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .._evaluate import results
 from .._options import (
     Average,
     CurveAverage,
-    Label,
+    Ignored,
     MultiClass,
+    Names,
     OnUndefined,
     Options,
     Thresholds,
@@ -16,27 +17,30 @@ from .._options import (
     check_multi_class,
 )
 from .._stats.area import AREA
-from .._stats.precision import AVERAGE_PRECISION
-from ._kinds import CurveMetric, ValueMetric
+from .._stats.shares import AVERAGE_PRECISION
+from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
+from ._kinds import CurveMetric, Result, ValueMetric
 
 
-class _MulticlassCurves(CurveMetric):
+class _MulticlassCurves(CurveMetric[Result]):
     def __init__(
         self,
         num_classes: int,
         thresholds: Thresholds = None,
         average: CurveAverage = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         *,
         softmax: bool | None = None,
+        names: Names = None,
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
         options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_classes(num_classes, softmax)
+        options.for_classes(num_classes, softmax, names)
         super().__init__(options, **metric_kwargs)
-        self.average = check_curve_average(average)
+        check_curve_average(average)
+        self.average = average
 
 
 class MulticlassAUROC(ValueMetric):
@@ -48,12 +52,13 @@ class MulticlassAUROC(ValueMetric):
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
         multi_class: "ovr" compares each class with the rest. "ovo" is Hand and Till's mean over all
             pairs of classes, for average="macro" only.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -75,22 +80,24 @@ class MulticlassAUROC(ValueMetric):
         num_classes: int,
         average: Average = "macro",
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         *,
         softmax: bool | None = None,
         multi_class: MultiClass = "ovr",
+        names: Names = None,
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
         options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_classes(num_classes, softmax)
+        options.for_classes(num_classes, softmax, names)
         super().__init__(options, **metric_kwargs)
-        self.average = check_average(average)
-        self.multi_class = check_multi_class(multi_class, self.average, thresholds)
+        check_average(average)
+        self.average = average
+        self.multi_class = check_multi_class(multi_class, self._average(), thresholds)
 
 
-class MulticlassROC(_MulticlassCurves):
+class MulticlassROC(_MulticlassCurves[Result]):
     """The ROC curve of each class against the rest, over all batches and ranks.
 
     Args:
@@ -99,10 +106,11 @@ class MulticlassROC(_MulticlassCurves):
             tensor gives those thresholds.
         average: None gives each column's curve. "micro" pools all columns, and "macro" is what
             `macro()` gives for their curves.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -118,6 +126,42 @@ class MulticlassROC(_MulticlassCurves):
 
     _kind = results.ROC_CURVE
 
+    if TYPE_CHECKING:  # The result's type depends on `average`.
+
+        @overload
+        def __init__(
+            self: "MulticlassROC[ROCCurves]",
+            num_classes: int,
+            thresholds: Thresholds = None,
+            average: Literal["none"] | None = None,
+            ignore_index: Ignored = None,
+            validate_args: bool = True,
+            *,
+            softmax: bool | None = None,
+            names: Names = None,
+            on_undefined: OnUndefined = "nan",
+            **metric_kwargs: Any,
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "MulticlassROC[ROCCurve]",
+            num_classes: int,
+            thresholds: Thresholds = None,
+            average: Literal["macro", "micro"] = ...,
+            ignore_index: Ignored = None,
+            validate_args: bool = True,
+            *,
+            softmax: bool | None = None,
+            names: Names = None,
+            on_undefined: OnUndefined = "nan",
+            **metric_kwargs: Any,
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "MulticlassROC[ROCCurves | ROCCurve]", *args: Any, **kwargs: Any
+        ) -> None: ...
+        def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+
 
 class MulticlassAveragePrecision(ValueMetric):
     """The average precision of each class against the rest, over all batches and ranks.
@@ -128,10 +172,11 @@ class MulticlassAveragePrecision(ValueMetric):
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -153,20 +198,22 @@ class MulticlassAveragePrecision(ValueMetric):
         num_classes: int,
         average: Average = "macro",
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         *,
         softmax: bool | None = None,
+        names: Names = None,
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
         options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_classes(num_classes, softmax)
+        options.for_classes(num_classes, softmax, names)
         super().__init__(options, **metric_kwargs)
-        self.average = check_average(average)
+        check_average(average)
+        self.average = average
 
 
-class MulticlassPrecisionRecallCurve(_MulticlassCurves):
+class MulticlassPrecisionRecallCurve(_MulticlassCurves[Result]):
     """The precision-recall curve of each class against the rest, over all batches and ranks.
 
     Args:
@@ -175,10 +222,11 @@ class MulticlassPrecisionRecallCurve(_MulticlassCurves):
             tensor gives those thresholds.
         average: None gives each column's curve. "micro" pools all columns, and "macro" is what
             `macro()` gives for their curves.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         softmax: True ranks by the softmax of each row, and False takes the columns as they are.
             None applies the softmax if the scores look like logits.
+        names: A name for each class, which `target` may then hold in place of its index.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -193,3 +241,39 @@ class MulticlassPrecisionRecallCurve(_MulticlassCurves):
     """
 
     _kind = results.PR_CURVE
+
+    if TYPE_CHECKING:  # The result's type depends on `average`.
+
+        @overload
+        def __init__(
+            self: "MulticlassPrecisionRecallCurve[PRCurves]",
+            num_classes: int,
+            thresholds: Thresholds = None,
+            average: Literal["none"] | None = None,
+            ignore_index: Ignored = None,
+            validate_args: bool = True,
+            *,
+            softmax: bool | None = None,
+            names: Names = None,
+            on_undefined: OnUndefined = "nan",
+            **metric_kwargs: Any,
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "MulticlassPrecisionRecallCurve[PRCurve]",
+            num_classes: int,
+            thresholds: Thresholds = None,
+            average: Literal["macro", "micro"] = ...,
+            ignore_index: Ignored = None,
+            validate_args: bool = True,
+            *,
+            softmax: bool | None = None,
+            names: Names = None,
+            on_undefined: OnUndefined = "nan",
+            **metric_kwargs: Any,
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "MulticlassPrecisionRecallCurve[PRCurves | PRCurve]", *args: Any, **kwargs: Any
+        ) -> None: ...
+        def __init__(self, *args: Any, **kwargs: Any) -> None: ...

@@ -3,10 +3,19 @@
 from typing import Any
 
 from .._evaluate import results
-from .._options import Average, Label, OnUndefined, Options, Thresholds, check_average
+from .._options import (
+    Average,
+    Ignored,
+    Names,
+    OnUndefined,
+    Options,
+    Thresholds,
+    check_average,
+)
 from .._stats.area import AREA
-from .._stats.precision import AVERAGE_PRECISION
-from ._kinds import CurveMetric, ValueMetric
+from .._stats.shares import AVERAGE_PRECISION
+from ..curve import PRCurves, ROCCurves
+from ._kinds import CurveMetric, Result, ValueMetric
 
 
 class _MultilabelValues(ValueMetric):
@@ -15,33 +24,36 @@ class _MultilabelValues(ValueMetric):
         num_labels: int,
         average: Average = "macro",
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         *,
+        names: Names = None,
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
         options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_labels(num_labels)
+        options.for_labels(num_labels, names)
         super().__init__(options, **metric_kwargs)
-        self.average = check_average(average)
+        check_average(average)
+        self.average = average
 
 
-class _MultilabelCurves(CurveMetric):
+class _MultilabelCurves(CurveMetric[Result]):
     def __init__(
         self,
         num_labels: int,
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         *,
+        names: Names = None,
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
         options = Options(thresholds, ignore_index, validate_args, None, on_undefined)
-        options.for_labels(num_labels)
+        options.for_labels(num_labels, names)
         super().__init__(options, **metric_kwargs)
-        self.average = "none"
+        self.average = None
 
 
 class MultilabelAUROC(_MultilabelValues):
@@ -53,8 +65,9 @@ class MultilabelAUROC(_MultilabelValues):
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -73,15 +86,16 @@ class MultilabelAUROC(_MultilabelValues):
     _statistic = AREA
 
 
-class MultilabelROC(_MultilabelCurves):
+class MultilabelROC(_MultilabelCurves[ROCCurves]):
     """The ROC curve of each label, over all batches and ranks.
 
     Args:
         num_labels: The number of labels.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -108,8 +122,9 @@ class MultilabelAveragePrecision(_MultilabelValues):
             by their positives. "micro" pools all columns. "none" or None gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -128,15 +143,16 @@ class MultilabelAveragePrecision(_MultilabelValues):
     _statistic = AVERAGE_PRECISION
 
 
-class MultilabelPrecisionRecallCurve(_MultilabelCurves):
+class MultilabelPrecisionRecallCurve(_MultilabelCurves[PRCurves]):
     """The precision-recall curve of each label, over all batches and ranks.
 
     Args:
         num_labels: The number of labels.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
+        names: A name for each label, for warnings, plots and logged values.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 

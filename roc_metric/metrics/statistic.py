@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from .._options import Average, Label, OnUndefined, Options, Task, Thresholds, check_average
+from .._options import (
+    Average,
+    Ignored,
+    Label,
+    Names,
+    OnUndefined,
+    Options,
+    Task,
+    Thresholds,
+    check_average,
+)
 from .._stats.statistic import Statistic, check_statistic
 from ._kinds import ValueMetric
 
@@ -20,11 +30,12 @@ class StatisticMetric(ValueMetric):
             gives each column's value.
         thresholds: None for the exact result. An int gives an even grid on [0, 1], and a list or
             tensor gives those thresholds.
-        ignore_index: A label whose samples are left out. It may be NaN.
+        ignore_index: A label whose samples are left out, or a tuple of them. One may be NaN.
         validate_args: False skips the checks on values, so a bad one gives an arbitrary result.
         pos_label: The positive label of a binary task. Every other label is then negative.
         softmax: For a multiclass task. True ranks by the softmax of each row, and False takes the
             columns as they are. None applies the softmax if the scores look like logits.
+        names: A name for each class or label. A multiclass `target` may then hold them.
         on_undefined: Where a class has no samples: "raise", or "nan" to warn and give NaN.
         metric_kwargs: torchmetrics' own, such as `sync_on_compute` and `compute_on_cpu`.
 
@@ -53,20 +64,20 @@ class StatisticMetric(ValueMetric):
         num_labels: int | None = None,
         average: Average = "macro",
         thresholds: Thresholds = None,
-        ignore_index: Label = None,
+        ignore_index: Ignored = None,
         validate_args: bool = True,
         pos_label: Label = None,
         softmax: bool | None = None,
+        names: Names = None,
         on_undefined: OnUndefined = "nan",
         **metric_kwargs: Any,
     ) -> None:
         options = Options(thresholds, ignore_index, validate_args, pos_label, on_undefined)
-        options.for_task(task, num_classes, num_labels, softmax)
+        options.for_task(task, num_classes, num_labels, softmax, names)
         super().__init__(options, **metric_kwargs)
         self._statistic = check_statistic(statistic)
-        self.average = check_average(average) if options.columns else "micro"
+        if options.columns:
+            check_average(average)
+            self.average = average
         # torchmetrics refuses to assign this attribute, which it expects on the class.
         self.__dict__["higher_is_better"] = statistic.higher_is_better
-
-    def _settings(self) -> str:
-        return f"{type(self._statistic).__name__}, {super()._settings()}"

@@ -310,7 +310,9 @@ def test_an_unknown_device_only_copies(case, thresholds, strict, monkeypatch):
     assert {name for _, name, _ in strict_device.events} <= {"_to_copy", "copy_", "fill_"}
     assert {tensor.device for tensor in tree_leaves(result)} == {strict}
     on_host.update(*data)
-    torch.testing.assert_close(result, on_host.compute(), check_device=False, atol=0, rtol=0)
+    torch.testing.assert_close(
+        result, on_host.compute(), check_device=False, atol=0, rtol=0, equal_nan=True
+    )
 
 
 @pytest.mark.parametrize("kind", ["logits", "softmax"])

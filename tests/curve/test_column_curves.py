@@ -1,10 +1,13 @@
 import numpy as np
+import oracles
 import pytest
 import torch
 from curve_oracles import draw_columns, pr_curves, rates_at, roc_curves
 from oracles import as_numpy, assert_same, close, sklearn_auc
 from sklearn.metrics import average_precision_score, roc_curve
+from torch.utils._pytree import tree_leaves
 
+import roc_metric
 from roc_metric import multilabel_roc
 
 pytestmark = pytest.mark.filterwarnings("ignore:No positive samples")
@@ -97,3 +100,39 @@ def test_they_come_back_from_torch_load(tmp_path):
     loaded = torch.load(tmp_path / "results.pt", weights_only=True)
     assert list(map(type, loaded)) == list(map(type, results))
     assert_same(loaded, results)
+
+
+@pytest.mark.parametrize("thresholds", [None, 9])
+def test_each_columns_areas_and_points_are_those_of_its_own_curve(thresholds, device):
+    scores, labels = oracles.draw_columns("multilabel", 40, 3, "probabilities", device=device)
+    calls = {
+        "roc": {
+            "auc": (),
+            "log_auc": ((0.1, 0.5),),
+            "eer": (),
+            "at_fpr": ([0.1, 0.3],),
+            "at_tpr": (0.8,),
+            "youden": (),
+        },
+        "precision_recall_curve": {
+            "average_precision": (),
+            "at_recall": (0.8,),
+            "at_precision": ([0.4, 0.99],),
+            "max_f1": (),
+        },
+    }
+    for kind, methods in calls.items():
+        curves = getattr(roc_metric, f"multilabel_{kind}")(scores, labels, 3, thresholds)
+        own = getattr(roc_metric, f"binary_{kind}")(scores[:, 2], labels[:, 2], thresholds)
+        for method, args in methods.items():
+            result, expected = getattr(curves, method)(*args), getattr(own, method)(*args)
+            assert type(result) is type(expected)
+            for field, wanted in zip(tree_leaves(result), tree_leaves(expected), strict=True):
+                assert len(field) == 3
+                close(field[2], as_numpy(wanted))
+
+
+def test_the_options_of_an_area_reach_each_column():
+    scores, labels = oracles.draw_columns("multilabel", 40, 2)
+    areas = roc_metric.multilabel_roc(scores, labels, 2).auc(fpr_range=(0, 0.3), standardize=True)
+    close(areas, [sklearn_auc(scores[:, k], labels[:, k], max_fpr=0.3) for k in (0, 1)])

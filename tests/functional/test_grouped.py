@@ -96,15 +96,14 @@ def test_thresholds_tie_the_scores_between_them(device):
 
 
 @pytest.mark.parametrize("form", [list, np.array, lambda names: np.array(names, object)])
-def test_strings_serve_where_no_id_is_returned(form):
+def test_strings_serve_as_ids(form):
     scores, labels = draw(90)
     groups = draw_groups(90, 5)
     names, metric = [f"user {i}" for i in groups.tolist()], GroupedAUROC("weighted")
     for rows in (slice(0, 40), slice(40, None)):
         metric.update(scores[rows], labels[rows], form(names[rows]))
     assert_same(metric.compute(), grouped_auroc(scores, labels, groups, "weighted"))
-    with pytest.raises(ValueError, match="came as strings"):
-        grouped_auroc(scores, labels, form(names), "none")
+    assert grouped_auroc(scores, labels, form(names), "none").groups == sorted(set(names))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ FUNCTIONS = ["auroc", "roc", "average_precision", "precision_recall_curve"]
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
-@pytest.mark.parametrize(("name", "kind"), list(zip(FUNCTIONS, KINDS, strict=True)))
+@pytest.mark.parametrize(("name", "kind"), list(zip(FUNCTIONS, KINDS[:4], strict=True)))
 def test_it_gives_what_the_tasks_own_form_gives(name, kind, task):
     scores, labels = draw(40) if task == "binary" else draw_columns(task, 40, 3)
     labels[-3:] = -1

@@ -68,6 +68,25 @@ def save_distributed(metric, name, rank):
         (FOLDER / name / ".metadata").write_bytes(pickle.dumps(metadata))
 
 
+def save_named():
+    scores, labels, _, groups, logits, classes, _ = draw().values()
+    names, sites = ["owl", "cat", "emu"], [f"site {group}" for group in groups]
+    module = torch.nn.ModuleDict(
+        {
+            "sites": filled(rm.GroupedAUROC(None), scores, labels, sites),
+            "curves": filled(
+                rm.MulticlassROC(3, ignore_index=(-1, "void"), names=names), logits, classes
+            ),
+            "point": filled(rm.BinarySpecificityAtSensitivity(0.9), scores, labels),
+            "eer": filled(rm.BinaryEER(), scores, labels),
+            "logauc": filled(rm.BinaryLogAUC((0.1, 0.5)), scores, labels),
+        }
+    )
+    results = {name: metric.compute() for name, metric in module.items()}
+    torch.save({"states": module.state_dict(), "results": results}, FOLDER / "named.pt")
+    (FOLDER / "named.pickle").write_bytes(pickle.dumps(module))
+
+
 def main():
     samples = draw()
     scores, labels, weights, groups, logits, classes, tags = samples.values()
@@ -138,6 +157,7 @@ def main():
     (FOLDER / "bootstrap.pickle").write_bytes(pickle.dumps(resampled))
     own = rm.StatisticMetric(BestF1(), "multilabel", num_labels=3)
     (FOLDER / "statistic.pickle").write_bytes(pickle.dumps(filled(own, logits, tags)))
+    save_named()
     run_ranks(on_two_ranks, 2)
 
 

@@ -90,8 +90,9 @@ def test_multilabel_masks_of_0_and_255():
 def test_minus_one_beside_nan(ignore_index):
     target = LABELS.float()
     target[:3], target[3:6] = -1, math.nan
-    assert "target.nan_to_num(-1)" in remedy(binary_auroc, SCORES, target, None, None, ignore_index)
-    close(binary_auroc(SCORES, target.nan_to_num(-1), ignore_index=-1), REST)
+    message = remedy(binary_auroc, SCORES, target, None, None, ignore_index)
+    assert 'ignore_index=(-1, float("nan"))' in message
+    close(binary_auroc(SCORES, target, ignore_index=(-1, math.nan)), REST)
 
 
 def test_minus_one_as_the_negative_class_beside_nan():

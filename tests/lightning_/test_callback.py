@@ -466,7 +466,7 @@ def test_compiling_leaves_no_trace_in_a_name():
     ("options", "metric", "message"),
     [
         ({}, Running(BinaryAUROC()), "found no metric to log"),
-        ({"eer": True, "youden": True}, BinaryAUROC(), "eer and youden without a BinaryROC"),
+        ({"eer": True, "youden": True}, BinaryAUROC(), "eer and youden without a metric of"),
     ],
 )
 def test_one_warning_where_there_is_nothing_to_log(options, metric, message):

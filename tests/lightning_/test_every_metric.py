@@ -167,7 +167,9 @@ def test_a_thousand_classes_give_one_figure_and_a_file_of_bounded_size(tmp_path)
     assert image.imread(picture).shape[:2] == (720, 720)
 
 
-def test_options_of_the_binary_roc_metrics_say_when_they_apply_to_none():
-    trainer = trainer_with(roc=ROCCallback(eer=True, confidence_level=0.9, plot_every_n_epochs=0))
-    with pytest.warns(UserWarning, match="eer without a BinaryROC, nor for confidence_level"):
-        trainer.validate(Family(), DataLoader(sample(SIZE, COLUMNS), 8), verbose=False)
+def test_options_say_when_they_apply_to_no_metric():
+    roc = ROCCallback(eer=True, confidence_level=0.9, include="*_pr", plot_every_n_epochs=0)
+    with pytest.warns(UserWarning, match="eer without .*, nor for confidence_level"):
+        trainer_with(roc=roc).validate(
+            Family(), DataLoader(sample(SIZE, COLUMNS), 8), verbose=False
+        )

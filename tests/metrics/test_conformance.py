@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 import torch
-from family import CASES, KINDS
+from family import CASES, KINDS, Case
 from matplotlib import pyplot
 from oracles import assert_same, close, draw_columns, sklearn_columns
 from torchmetrics import MetricCollection
@@ -90,7 +90,8 @@ def test_an_empty_metric_is_undefined(case, thresholds, device):
     metric = case.build(thresholds=thresholds).to(device)
     with pytest.warns(UserWarning, match="undefined"):
         result, summary = metric.compute(), metric.summary()
-    assert isinstance(result, tuple) if metric.is_curve else result.isnan()
+    fields = result if isinstance(result, tuple) else [result]
+    assert len(fields) == 3 if metric.is_curve else all(field.isnan().all() for field in fields)
     assert all(value.isnan() for value in summary.values())
 
 
@@ -98,10 +99,10 @@ def test_an_empty_metric_is_undefined(case, thresholds, device):
 def test_metrics_over_the_same_columns_share_one_state_and_one_sort(task, device, monkeypatch):
     sorts, sort = [], columns.Columns._sort
     monkeypatch.setattr(columns.Columns, "_sort", lambda *args: sorts.append(args) or sort(*args))
-    collection = MetricCollection([getattr(roc_metric, task.capitalize() + k)(3) for k in KINDS])
+    collection = MetricCollection([Case(task.capitalize() + kind, 3).build() for kind in KINDS])
     for batch in halves(draw_columns(task, 60, 3, device=device)):
         collection.update(*batch)
-    assert len(collection.compute()) == 4
+    assert len(collection.compute()) == len(KINDS)
     assert len(collection.compute_groups) == len(sorts) == 1
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
+from by_search import assert_found, search
 from extension import BestF1
 from oracles import (
     assert_curve,
@@ -197,3 +198,30 @@ def test_version_2_shards_with_equal_samples_are_told_apart_by_their_ranks():
 
     assert total(0, 0) == len(SCORES)
     assert total(0, 1) == 2 * len(SCORES)
+
+
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_names_and_the_metrics_of_one_point_open(version):
+    folder = GOLDEN / f"version_{version}"
+    saved, module = (
+        torch.load(folder / "named.pt"),
+        pickle.loads((folder / "named.pickle").read_bytes()),
+    )
+    all_results = [saved["results"], {name: metric.compute() for name, metric in module.items()}]
+    module.load_state_dict(saved["states"])
+    all_results.append({name: metric.compute() for name, metric in module.items()})
+    for results in all_results:
+        assert results["sites"].groups == [f"site {i}" for i in range(6)]
+        close(results["sites"].auc, groups_by_hand(*DATA, GROUPS)["none"][1])
+        close(results["curves"].column("cat").auc(), sklearn_auc(SOFTMAX[:, 1], CLASSES == 1))
+        assert_found(results["point"], search("specificity_at_sensitivity", 0.9, *DATA), SCORES)
+        close(results["eer"], search("eer", None, *DATA))
+        close(results["logauc"], search("logauc", (0.1, 0.5), *DATA))
+
+
+def test_string_ids_that_version_2_saved_give_only_averages():
+    metric = GroupedAUROC(None)
+    metric.load_state_dict(torch.load(GOLDEN / "version_2/states.pt")["named groups"])
+    with pytest.raises(ValueError, match="lacks the strings"):
+        metric.compute()
+    close(metric.summary()["auc"], BY_GROUP)
