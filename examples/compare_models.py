@@ -54,10 +54,12 @@ def main() -> None:
         report("specificity", 1 - fpr.estimate, 1 - fpr.high, 1 - fpr.low)
         report("PPV", *ppv[:3])
         report("NPV", *npv[:3])
-        for ax, kind in zip(axes, ("roc", "log", "det"), strict=True):
-            resampled.plot(ax, kind=kind, label=name)
+        resampled.plot(axes[0], label=name)
+        resampled.plot(axes[1], kind="log", label=name)
+        resampled.plot(axes[2], kind="det", label=name)
 
-    comparison = compare_auroc(*test_scores, y_test)
+    size, shape = test_scores
+    comparison = compare_auroc(size, shape, y_test)
     print(f"{' minus '.join(MODELS)}: paired test, p = {comparison.p_value:.2g}")
     report("AUC", *comparison[:3])
     figure.savefig("model_comparison.png", dpi=100)

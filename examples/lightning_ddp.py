@@ -69,21 +69,23 @@ def report(logs: Path) -> None:
 def main() -> None:
     L.seed_everything(1)
     gpus = torch.cuda.device_count()
+    logger = CSVLogger(".")
     trainer = L.Trainer(
         accelerator="cuda" if gpus else "cpu",
         devices=gpus or 2,
         strategy="ddp",
         max_epochs=8,
         callbacks=[ROCCallback(tpr_at_fpr=[0.05], eer=True)],
-        logger=CSVLogger("."),
+        logger=logger,
         log_every_n_steps=1,
         enable_checkpointing=False,
         enable_model_summary=False,
         enable_progress_bar=False,
     )
-    trainer.fit(Classifier(), *loaders())
+    train, val = loaders()
+    trainer.fit(Classifier(), train, val)
     if trainer.is_global_zero:
-        report(Path(trainer.loggers[0].log_dir))
+        report(Path(logger.log_dir))
     # Lightning leaves a gloo group open, and its threads can abort Python as it exits.
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()

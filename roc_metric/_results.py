@@ -1,6 +1,6 @@
 """The results that have no methods. Saved results name this module."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -51,7 +51,7 @@ class GroupAUROCs(NamedTuple):
     ([3, 5, 7], [0.0, nan, 1.0])
     """
 
-    groups: Tensor | list[str]
+    groups: Any  # a Tensor or a list[str], as the ids were given
     auc: Tensor
     positives: Tensor
     negatives: Tensor

@@ -60,22 +60,19 @@ def best_points(pool: Pool, point: BestPoint) -> ValueAtThreshold:
     """The point of a binary task's curve, or of each column's."""
     if pool.options.columns:
         rows = pool.read_columns(point)
-        defined: Any = _defined_columns(pool, point, rows, averaged=False)
+        rows = np.where(_defined_columns(pool, point, rows, averaged=False), rows, math.nan)
+        value, _, _, score, is_above = rows
     else:
-        reading = point._of_table(pool.table(in_parts=True))
-        defined = check_defined(pool, point, reading.positives, reading.negatives)
-        rows = np.array(reading, np.float64)[:, None]
-    value, _, _, score, is_above = np.where(defined, rows, math.nan)
+        value, positives, negatives, score, is_above = point._of_table(pool.table(in_parts=True))
+        if not check_defined(pool, point, positives, negatives):
+            value = score = is_above = math.nan
     dtype = pool.threshold_dtype()
-    threshold = torch.from_numpy(score.copy()).to(dtype)
-    if (flags_nothing := is_above == 1).any():
-        above = arrays.to_tensor(points.above(threshold, dtype)).to(dtype)
-        threshold = above.where(torch.from_numpy(flags_nothing), threshold)
-    fields = (
-        arrays.move(field, pool.device) for field in (torch.from_numpy(value.copy()), threshold)
-    )
-    value, threshold = (field if pool.options.columns else field[0] for field in fields)
-    return ValueAtThreshold(value, as_threshold(threshold, threshold.dtype))
+    threshold = torch.tensor(score, dtype=dtype, device=arrays.CPU)
+    if np.count_nonzero(flags_nothing := is_above == 1):
+        above = arrays.to_tensor(points.above(threshold.ravel(), dtype)).view(threshold.shape)
+        threshold = above.to(dtype).where(_tensor(flags_nothing, arrays.CPU), threshold)
+    threshold = arrays.move(threshold, pool.device)
+    return ValueAtThreshold(_tensor(value, pool.device), as_threshold(threshold, threshold.dtype))
 
 
 def macro(each: Tensor) -> Tensor:
@@ -190,5 +187,5 @@ def _defined_columns(
     return defined
 
 
-def _tensor(array: np.ndarray, device: torch.device) -> Tensor:
-    return arrays.move(torch.from_numpy(array.copy()), device)
+def _tensor(array: np.ndarray | float, device: torch.device) -> Tensor:
+    return arrays.move(torch.from_numpy(np.array(array)), device)

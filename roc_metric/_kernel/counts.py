@@ -109,7 +109,7 @@ class Block:
             return points.previous(fp)[at]
         before = fp[1:][at].copy()
         # A tie's negatives come just before its first positive, and their keys are less by one.
-        first = (points.previous(tp) + fp[1:] + points.spread(self.layout.starts))[at]
+        first = before + (points.previous(tp) + points.spread(self.layout.starts))[at]
         if len(tied := nonzero(keys.take(first - 1) + 1 == keys.take(first))):
             before[tied] -= first[tied] - self.layout.find(keys, first[tied], -1)
         return before

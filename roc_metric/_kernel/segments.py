@@ -66,6 +66,10 @@ class Whole:
         """An index of one row in each segment, which lies `offset` rows after its start."""
         return slice(offset, offset + 1)
 
+    def leading(self, count: Any) -> slice:
+        """An index of each segment's first `count` rows, as far as it has so many."""
+        return slice(count)
+
     def argmax(self, values: Array, last: bool) -> slice:
         """The `row` of each segment's first or last greatest value."""
         if not self.size:
@@ -152,6 +156,10 @@ class Segments:
     def row(self, offset: Any) -> Array:
         """There must be some row. That of an empty segment is arbitrary."""
         return (self.starts + offset).clip(0, self.size - 1)
+
+    def leading(self, count: Array) -> Array:
+        rows = namespace(count).arange(self.size, device=count.device)
+        return nonzero(rows < self.spread(self.starts + count))
 
     def argmax(self, values: Array, last: bool) -> Array:
         rows = nonzero(values == self.spread(self.greatest(values)))

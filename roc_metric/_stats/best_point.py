@@ -41,7 +41,7 @@ class PointReading(NamedTuple):
 class _Best(NamedTuple):
     value: Any  # -1 if no step reaches the limit
     score: Any
-    highest: Any  # of all scores
+    highest: Any  # of all scores, or NaN if no threshold above it can be chosen
 
 
 class BestPoint(StepStatistic):
@@ -54,10 +54,11 @@ class BestPoint(StepStatistic):
 
     def __init__(self, limit: float) -> None:
         name = self.limit_name()
-        check_number(name, limit, "[]")
+        if not isinstance(limit, float):  # `read_limits` would take a sequence too.
+            check_number(name, limit, "[]")
         self.limit = float(read_limits(name, limit, np.empty(0), upper=False))
         self.name = self.best.name
-        self.needs_negatives = PRECISION not in (self.best, self.limited)
+        self.needs_negatives = SPECIFICITY in (self.best, self.limited)
 
     @classmethod
     def limit_name(cls) -> str:
@@ -66,6 +67,9 @@ class BestPoint(StepStatistic):
     @property
     def _subject(self) -> str:
         return f"the {self.best.name} at a fixed {self.limited.name} is"
+
+    def _may_flag_nothing(self) -> bool:
+        return self.needs_negatives and self.limited.if_none_is_flagged >= self.limit
 
     def _part(self, steps: Steps) -> _Best:
         points, of_roc = steps.points, self.needs_negatives
@@ -77,7 +81,9 @@ class BestPoint(StepStatistic):
         values = where(allowed, self.best.at_steps(steps), -1.0)
         at = points.argmax(values, last=not of_roc)
         value, score = points.each(values[at], -1.0), points.each(steps.thresholds(at))
-        return _Best(value, score, steps.highest() if of_roc else score * math.nan)
+        return _Best(
+            value, score, steps.highest() if self._may_flag_nothing() else score * math.nan
+        )
 
     def _join(self, parts: Sequence[_Best], positives: Any, negatives: Any) -> PointReading:
         value, score, _ = max(parts[:: 1 if self.needs_negatives else -1], key=lambda p: p.value)
@@ -85,7 +91,6 @@ class BestPoint(StepStatistic):
         # Flagging nothing is a point too, unless no threshold lies above all scores.
         empty = self.best.if_none_is_flagged
         is_above = (highest < math.inf) & (empty >= value)
-        is_above &= self.limited.if_none_is_flagged >= self.limit
         score = where(is_above, highest, where(value < 0, math.nan, score))
         value = where(is_above, float(empty), where(value < 0, 0.0, value))
         return PointReading(value, positives, negatives, score, is_above)

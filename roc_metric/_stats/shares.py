@@ -55,11 +55,17 @@ class LogArea(MeanShare):
         self.extent = rates.check_log_extent(fpr_range)
 
     def _shares(self, steps: Steps) -> Array:
-        fpr, before = steps.rate(steps.fp, steps.negatives), steps.fp_before()
-        shares = rates.log_share(fpr, self.extent)
-        if len(tied := nonzero((before != steps.fp) & (steps.tp != steps.tp_before()))):
-            start = steps.rate(before, steps.negatives)[tied]
-            shares[tied] = rates.log_share_of_step(start, fpr[tied], self.extent)
+        points, negatives = steps.points, steps.negatives
+        shares = steps.rate(steps.fp, negatives)
+        # Only the steps up to the first that ends past the extent earn anything.
+        at = points.leading(points.sum(shares <= self.extent.high) + 1)
+        end, before = shares[at], steps.fp_before(at)
+        earned = rates.log_share(end, self.extent)
+        if len(tied := nonzero((before != steps.fp[at]) & (steps.tp[at] != steps.tp_before()[at]))):
+            start = end[tied] * arrays.divide(before[tied], steps.fp[at][tied])
+            earned[tied] = rates.log_share_of_step(start, end[tied], self.extent)
+        shares *= 0
+        shares[at] = earned
         return shares
 
 

@@ -10,6 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, Locator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 EDGE = 1e-15  # Log and DET axes put the rates 0 and 1 at infinity; this is far enough off them.
 _CHANCE = "_roc_metric_chance_"
@@ -123,11 +124,15 @@ def place_legend(ax: Axes, kind: str, title: str | None = None) -> None:
     style: dict[str, Any] = {"title": title, "fontsize": "small" if entries > 3 else None}
     for corner in _CORNERS.get(kind, ("lower right", "upper left")):
         box = ax.legend(loc=corner, **style).get_window_extent().padded(2)
-        if not any(path.intersects_bbox(box, filled) for path, filled in drawn):
+        fits = box.width <= ax.bbox.width
+        if fits and not any(path.intersects_bbox(box, filled) for path, filled in drawn):
             return
     below = ax.xaxis.get_tightbbox() or ax.bbox
-    anchor = 0.5, (below.y0 - ax.bbox.y0) / ax.bbox.height
-    ax.legend(loc="upper center", bbox_to_anchor=anchor, ncols=1 + (entries > 5), **style)
+    # The gap is in inches, so that it stays when the axes shrink to make room.
+    gap = ScaledTranslation(0, (below.y0 - ax.bbox.y0) / ax.figure.dpi, ax.figure.dpi_scale_trans)
+    two_fit = entries > 5 and 2 * box.width <= 1.1 * ax.bbox.width
+    anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + gap}
+    ax.legend(loc="upper center", ncols=1 + two_fit, **anchor | style)
 
 
 class _PercentLocator(Locator):

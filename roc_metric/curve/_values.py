@@ -25,7 +25,7 @@ def draw_values(
         _draw_rows(ax, values, names)
         ax.set_xlabel(literal(measure))
     else:
-        ax = ax or _axes.new_axes(figsize=(6.4, 4.8))
+        ax = ax or _axes.new_axes(figsize=(6.4 if values.ndim == 1 else 8.4, 4.8))
         last = np.atleast_2d(values)[-1]
         defined = np.flatnonzero(~np.isnan(last))
         worst_first = defined[np.argsort(last[defined] * (1 if higher_is_better else -1))]

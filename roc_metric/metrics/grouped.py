@@ -1,6 +1,6 @@
 """The metric for an AUROC within each group."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Literal, overload
 
 from torch import Tensor
 
@@ -17,14 +17,14 @@ from .._options import (
 )
 from .._results import GroupAUROCs
 from .._stats.area import AREA
-from ._kinds import ValueMetric
+from ._kinds import Result, ValueMetric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class GroupedAUROC(ValueMetric):
+class GroupedAUROC(ValueMetric, Generic[Result]):
     """The AUROC within each group, such as a user or an image. A group may cross batches and ranks.
 
     Args:
@@ -49,6 +49,30 @@ class GroupedAUROC(ValueMetric):
 
     _statistic = AREA
 
+    @overload
+    def __init__(
+        self: "GroupedAUROC[Tensor]",
+        average: Literal["macro", "weighted"] = "macro",
+        *,
+        thresholds: Thresholds = None,
+        ignore_index: Ignored = None,
+        validate_args: bool = True,
+        pos_label: Label = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "GroupedAUROC[GroupAUROCs]",
+        average: Literal["none"] | None,
+        *,
+        thresholds: Thresholds = None,
+        ignore_index: Ignored = None,
+        validate_args: bool = True,
+        pos_label: Label = None,
+        on_undefined: OnUndefined = "nan",
+        **metric_kwargs: Any,
+    ) -> None: ...
     def __init__(
         self,
         average: GroupAverage = "macro",
@@ -72,7 +96,7 @@ class GroupedAUROC(ValueMetric):
         """Add a batch of scores, their labels, their groups and, optionally, their weights."""
         self._add(preds, target, sample_weight, groups)
 
-    def compute(self) -> Tensor | GroupAUROCs:  # type: ignore[override]
+    def compute(self) -> Result:  # type: ignore[override]
         """The result. Under torch.distributed every rank must call it, and all get the same."""
         return self._read_groups("compute()", self._average())
 

@@ -75,3 +75,15 @@ def test_of_many_values_only_the_worst_are_named(cls, worst):
         entries = texts(metric.plot(val)[1].get_legend().get_texts())
         assert len(entries) == 4
         assert next(e for e in entries if "worst" in e).split()[1] == f"n{worst}"
+
+
+@pytest.mark.parametrize("count", [3, 10])
+def test_a_legend_of_long_names_stays_in_the_figure_and_off_the_axis_label(count):
+    figure, ax = filled(
+        rm.MulticlassROC, count, names=[NAMES[2] + str(i) for i in range(count)]
+    ).plot()
+    figure.canvas.draw()
+    legend = ax.get_legend().get_window_extent()
+    assert all(figure.bbox.contains(*corner) for corner in legend.corners())
+    assert not legend.overlaps(ax.xaxis.label.get_window_extent())
+    assert ax.bbox.width > 0.4 * figure.bbox.width
