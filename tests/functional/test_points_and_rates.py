@@ -109,6 +109,17 @@ def test_with_any_weights_the_values_are_those_of_the_curve(kind, device):
             close(call("binary", family, x, *data, **options).value, value.item())
 
 
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_weights_may_come_with_only_the_lowest_scores(family, device):
+    (scores, labels), (kind, name, argument) = draw(200), FAMILIES[family]
+    low = scores < 0
+    metric = getattr(rm, f"Binary{kind}")(**{name: argument} if name else {})
+    metric.update(scores[~low].to(device), labels[~low])
+    metric.update(scores[low].to(device), labels[low], torch.full((int(low.sum()),), 0.75))
+    assert_found(metric.compute(), search(family, argument, scores, labels, 1 - low / 4), scores)
+
+
 def test_logits_that_a_sigmoid_would_tie_keep_their_order_and_units():
     value, threshold = rm.binary_specificity_at_sensitivity([20, 21, 22, 23], [0, 0, 1, 1], 1.0)
     assert (value, threshold) == (1, 22)
