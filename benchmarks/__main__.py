@@ -10,7 +10,7 @@ from importlib.metadata import version
 import torch
 from matplotlib.figure import Figure
 
-from . import epochs, family, functions, gpu, points, reading, scale, threads, uncertainty
+from . import coverage, epochs, family, functions, gpu, points, reading, scale, threads, uncertainty
 from .harness import BARE_SORT, OURS, PEERS, Bench
 
 SECTIONS = {
@@ -30,7 +30,8 @@ SECTIONS = {
         epochs.epochs,
         epochs.flatness,
         reading.reading,
-        uncertainty.coverage,
+        coverage.coverage,
+        uncertainty.averages,
         uncertainty.bootstraps,
         uncertainty.clustered,
         scale.fresh,

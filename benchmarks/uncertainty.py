@@ -1,10 +1,6 @@
-"""How often the intervals cover the truth, and how long they take."""
+"""How long the intervals take."""
 
-import math
-import warnings
-from collections.abc import Callable
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 import rapidstats
@@ -12,89 +8,39 @@ import torch
 
 import roc_metric
 
-from .harness import Bench, heading, row, significant
-
-TRIALS, BOOTSTRAP_TRIALS, RESAMPLES = 3000, 1000, 1000
-Draw = Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray, np.ndarray | None]]
+from .family import draw
+from .harness import Bench, PeakMemory, heading, row, significant
 
 
-def independent(positives: int, negatives: int, auc: float, spread: float = 1) -> Draw:
-    """Normal scores, where the positives' standard deviation is `spread` times the negatives'."""
-    labels = np.repeat([1, 0], [positives, negatives])
-    shift = NormalDist().inv_cdf(auc) * math.hypot(1, spread)
-    scale = np.where(labels, spread, 1)
-    return lambda random: (scale * random.normal(size=len(labels)) + shift * labels, labels, None)
-
-
-def patients(count: int, samples: int, auc: float, mixed: bool) -> Draw:
-    """Normal scores, correlated by 0.6 among one patient's samples of one class.
-
-    Half of the patients are positive or, if `mixed`, each sample is positive with chance 0.3.
-    """
-    groups = np.arange(count).repeat(samples)
-    shift = NormalDist().inv_cdf(auc) * math.sqrt(2)
-
-    def draw(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        labels = (random.random(len(groups)) < 0.3).astype(int) if mixed else groups % 2
-        shared, own = (
-            random.normal(size=(count, 2))[groups, labels],
-            random.normal(size=len(groups)),
-        )
-        return math.sqrt(0.6) * shared + math.sqrt(0.4) * own + shift * labels, labels, groups
-
-    return draw
-
-
-def share_covered(draw: Draw, truth: float, interval: Callable, trials: int, seed: int) -> str:
-    random, covered = np.random.default_rng(seed), 0
-    for _ in range(trials):
-        scores, labels, groups = draw(random)
-        with warnings.catch_warnings(action="ignore"):  # Some trials separate the classes.
-            _, low, high, _ = interval(scores, labels, groups=groups)
-        covered += bool(low <= truth <= high)
-    return f"{covered / trials:.1%}"
-
-
-def coverage(bench: Bench) -> None:
-    def resampled(*batch: np.ndarray, groups: np.ndarray | None) -> roc_metric.Interval:
-        return roc_metric.bootstrap(*batch, groups=groups, n_resamples=RESAMPLES).auc()
-
-    def ungrouped(*batch: np.ndarray, groups: np.ndarray | None) -> roc_metric.AUROCInterval:
-        return roc_metric.auroc_interval(*batch)
-
-    def cells(draw: Draw, auc: float, second: Callable) -> list[str]:
-        methods = [
-            (roc_metric.auroc_interval, TRIALS),
-            (second, TRIALS),
-            (resampled, BOOTSTRAP_TRIALS),
-        ]
-        return [share_covered(draw, auc, *method, bench.seed) for method in methods]
-
-    title = "Coverage of 95% intervals for the AUC"
-    heading(title, ["Positives, negatives, AUC", "Default", '`"wald"`', "Bootstrap"])
-    wald = partial(roc_metric.auroc_interval, method="wald")
-    for *sizes, auc, spread in [
-        (10, 100, 0.95, 1),
-        (20, 200, 0.95, 1),
-        (10, 10, 0.9, 1),
-        (50, 50, 0.99, 1),
-        (20, 200, 0.95, 2),
-        (200, 200, 0.75, 1),
-        (200, 200, 0.95, 1),
+def averages(bench: Bench) -> None:
+    heading("Macro intervals and tests", ["Case", "ms", "Over the macro AUROC", "Peak, B a score"])
+    for task, rows, count, kind in [
+        ("multilabel", 20_000, 500, "probabilities"),
+        ("multiclass", 20_000, 500, "probabilities"),
+        ("multiclass", 20_000, 500, "logits"),
+        ("multilabel", 2000, 12, "logits"),
     ]:
-        case = f"{sizes[0]}, {sizes[1]}, {auc}" + ", positives twice as spread" * (spread == 2)
-        row([case, *cells(independent(*sizes, auc, spread), auc, wald)])
-
-    columns = [
-        "Patients of 10 samples, AUC 0.8",
-        "Default",
-        "Default without `groups`",
-        "Bootstrap",
-    ]
-    heading(f"{title}, with groups", columns)
-    for count, mixed in [(40, False), (40, True), (10, False)]:
-        case = f"{count}, each with {'both classes' if mixed else 'one class'}"
-        row([case, *cells(patients(count, 10, 0.8, mixed), 0.8, ungrouped)])
+        scores, labels = draw(bench, task, rows, count, kind)
+        calls = {
+            "`auroc_interval`": partial(roc_metric.auroc_interval, scores, labels, task=task),
+            "with groups": partial(
+                roc_metric.auroc_interval, scores, labels, task=task, groups=torch.arange(rows) // 4
+            ),
+            "`average_precision_interval`": partial(
+                roc_metric.average_precision_interval, scores, labels, task=task
+            ),
+            "`compare_auroc`": partial(
+                roc_metric.compare_auroc, scores, scores.flip(0), labels, task=task
+            ),
+        }
+        plain = partial(getattr(roc_metric, f"{task}_auroc"), scores, labels, count)
+        timed = bench.time(calls | {"plain": plain})
+        for name, call in calls.items():
+            peak, seconds = PeakMemory(bench.device), timed[name][0]
+            call()
+            cells = significant(1000 * seconds), f"{seconds / timed['plain'][0]:.1f}x"
+            case = f"{name}, {task}, {rows:,} x {count} {kind}"
+            row([case, *cells, f"{peak.growth() / scores.numel():.1f}"])
 
 
 def bootstraps(bench: Bench) -> None:

@@ -8,10 +8,10 @@ from torch.serialization import add_safe_globals as _add_safe_globals
 
 from ._missing import missing_name
 from ._results import ConfusionCounts, GroupAUROCs, ValueAtThreshold
-from ._stats.intervals import AUROCComparison, AUROCInterval
 from ._stats.statistic import Statistic
 from .curve import OperatingPoint, PRCurve, PRCurves, PRPoint, ROCCurve, ROCCurves
-from .curve.bootstrap import Bootstrap, Interval, ThresholdIntervals
+from .curve.bootstrap import Bootstrap, ThresholdIntervals
+from .curve.intervals import AUROCComparison, AUROCInterval, Interval
 from .functional import *
 from .padding import Unpadded
 
@@ -81,6 +81,7 @@ __all__ = [
     "auroc",
     "auroc_interval",
     "average_precision",
+    "average_precision_interval",
     "binary_auroc",
     "binary_average_precision",
     "binary_eer",
@@ -93,6 +94,7 @@ __all__ = [
     "binary_specificity_at_sensitivity",
     "bootstrap",
     "compare_auroc",
+    "compare_average_precision",
     "compare_independent",
     "confusion_counts",
     "eer",
@@ -134,16 +136,20 @@ _add_safe_globals([AUROCComparison, AUROCInterval, ConfusionCounts, OperatingPoi
 _add_safe_globals([GroupAUROCs, PRCurve, PRCurves, PRPoint, ROCCurves])
 _add_safe_globals([Interval, ThresholdIntervals, ValueAtThreshold])
 
-# Results that format version 1 saved name their classes by these paths.
+# Results that format versions 1 and 2 saved name their classes by these paths.
 _add_safe_globals(
     [
         (AUROCComparison, "roc_metric._delong.AUROCComparison"),
         (AUROCInterval, "roc_metric._delong.AUROCInterval"),
+        (AUROCComparison, "roc_metric._stats.intervals.AUROCComparison"),
+        (AUROCInterval, "roc_metric._stats.intervals.AUROCInterval"),
+        (Interval, "roc_metric.curve.bootstrap.Interval"),
         (OperatingPoint, "roc_metric.curve.OperatingPoint"),
         (ROCCurve, "roc_metric.curve.ROCCurve"),
     ]
 )
-sys.modules["roc_metric._delong"] = sys.modules[AUROCInterval.__module__]
+for _old in ("roc_metric._delong", "roc_metric._stats.intervals"):
+    sys.modules[_old] = sys.modules[AUROCInterval.__module__]
 
 if not TYPE_CHECKING:
 

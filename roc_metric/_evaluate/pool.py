@@ -10,7 +10,7 @@ import torch
 from .._backend import arrays
 from .._distributed import repeats
 from .._inputs import flags
-from .._inputs.samples import Samples
+from .._inputs.samples import Dtypes, Samples
 from .._kernel import bins, groups
 from .._kernel.bins import Bins
 from .._kernel.columns import Columns, balanced, class_sizes
@@ -77,10 +77,10 @@ class Pool:
         return set().union(*self.state.group_names)
 
     def threshold_dtype(self) -> torch.dtype:
-        return torch.float64 if self._softmax() else self._score_dtype() or torch.float32
+        return torch.float64 if self._softmax() else self.dtypes().scores or torch.float32
 
-    def _score_dtype(self) -> torch.dtype | None:
-        return self.state.dtypes().scores
+    def dtypes(self) -> Dtypes:
+        return self.state.dtypes()
 
     def refuse_one_hot(self) -> None:
         if flags.all_one_hot(self.flags):
@@ -173,6 +173,11 @@ class Pool:
             check_weight_total(sizes.max())
             chunks = [balanced(chunk, sizes) for chunk in chunks]
         return Columns(chunks, softmax, self.device)
+
+    def columns_of(self, samples: Samples, one_vs_one: bool) -> Columns:
+        """How this pool would rank these samples."""
+        chunk = balanced(samples, class_sizes(samples)) if one_vs_one else samples
+        return Columns([chunk], self._softmax())
 
     def tables(self) -> Tables:
         """The counts of each column."""

@@ -114,8 +114,8 @@ class RankPool(Pool):
             return set()
         return set().union(*self.ranks.share(super().group_names))
 
-    def _score_dtype(self) -> torch.dtype | None:
-        return self._dtypes.scores
+    def dtypes(self) -> Dtypes:
+        return self._dtypes
 
     def gathered(self, compact: bool = True) -> Pool:
         state, ranks = self.state, self.ranks

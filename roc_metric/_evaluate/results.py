@@ -1,6 +1,7 @@
 """Reading a pool's counts as numbers or as curves. Functions and metric classes both end here."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,25 +125,32 @@ def group_aucs(pool: Pool, average: str) -> Tensor | GroupAUROCs:
     return arrays.scalar(result, pool.device)
 
 
-def _each_group(pool: Pool) -> GroupAUROCs:
-    pool.refuse_replicated()
+def group_rows(pool: Pool) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The ascending ids, rows of their areas and class sizes, and whether there are weights."""
     tables, own_ids = pool.group_tables()
     weighted = tables.dtypes.weights.is_floating_point
     parts = pool.peers.share(lambda: (own_ids(), AREA._of_tables(tables), weighted))
     ids, rows = (np.concatenate([part[i] for part in parts], -1) for i in (0, 1))
-    groups: Tensor | list[str]
-    if pool.flags & flags.NAMED_GROUPS:
-        groups, order = _by_name(ids, pool.group_names())
+    return ids, rows, any(part[2] for part in parts)
+
+
+def _each_group(pool: Pool) -> GroupAUROCs:
+    pool.refuse_replicated()
+    ids, rows, weighted = group_rows(pool)
+    groups, order = named(pool, ids)
+    if isinstance(groups, list):
         rows = rows[:, order]
-    else:
-        groups = _tensor(ids, pool.device)
-    sizes = rows[1:] if any(part[2] for part in parts) else rows[1:].astype(np.int64)
+    sizes = rows[1:] if weighted else rows[1:].astype(np.int64)
     fields = np.where(AREA._is_defined(*rows[1:]), rows[0], math.nan), *sizes
-    return GroupAUROCs(groups, *(_tensor(field, pool.device) for field in fields))
+    shown = groups if isinstance(groups, list) else _tensor(groups, pool.device)
+    return GroupAUROCs(shown, *(_tensor(field, pool.device) for field in fields))
 
 
-def _by_name(ids: np.ndarray, known: set[str]) -> tuple[list[str], list[int]]:
-    """The sorted strings that these ids were made from, and where each one's id is."""
+def named(pool: Pool, ids: np.ndarray) -> tuple[list[str] | np.ndarray, Sequence[int]]:
+    """The groups' ids as they were given, in ascending order, and where each is among `ids`."""
+    if not pool.flags & flags.NAMED_GROUPS:
+        return ids, range(len(ids))
+    known = pool.group_names()
     places = {key: place for place, key in enumerate(ids.tolist())}
     found = {name: places[key] for name in sorted(known) if (key := text.group_id(name)) in places}
     if len(found) < len(ids):
@@ -176,15 +184,19 @@ def _defined_columns(
     if missing and not (pool.of_batch and averaged and defined.any()):
         noun = "classes" if pool.options.task == "multiclass" else "labels"
         lack = "no positive or no negative" if statistic.needs_negatives else "no positive"
-        names = pool.options.names
-        named = ", ".join(repr(names[i] if names else i) for i in missing[:_NAMED])
-        named += " and others" * (len(missing) > _NAMED)
+        which = listed(missing, pool.options.names)
         report(
-            f"{len(missing)} of {counted.sum()} {noun} have {lack} samples: {named}. For those, "
+            f"{len(missing)} of {counted.sum()} {noun} have {lack} samples: {which}. For those, "
             f"{statistic._subject} undefined, and averages leave them out.",
             pool.undefined,
         )
     return defined
+
+
+def listed(places: list[int], names: Sequence[str] | None) -> str:
+    """The first of these columns or groups, for a message."""
+    first = ", ".join(repr(names[i] if names else i) for i in places[:_NAMED])
+    return first + " and others" * (len(places) > _NAMED)
 
 
 def _tensor(array: np.ndarray | float, device: torch.device) -> Tensor:

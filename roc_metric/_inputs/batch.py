@@ -72,7 +72,8 @@ def align(
         if is_text(given):
             given, names = text.group_ids(given)  # type: ignore[arg-type]
             found |= flags.NAMED_GROUPS
-        ids = _flat(_like(labels, "groups", as_tensor("groups", given)))
+        rows = labels[:, 0] if options.task == "multilabel" else labels
+        ids = _flat(_like(rows, "groups", as_tensor("groups", given)))
     elif options.by_group:
         raise TypeError("groups must hold each sample's group id, but got None.")
     scores = _by_column(scores) if options.columns else _flat(scores)
@@ -97,7 +98,8 @@ def _flags_of_shape(shape: tuple[int, ...], options: Options) -> int:
     """
     pools_columns = options.validate_args and not options.columns and not options.by_group
     unpaired = not (pools_columns and 2 in (shape[1], shape[-1]))
-    return flags.UNPAIRED * unpaired | flags.MAPS * (math.prod(shape) > shape[0])
+    each = options.columns if options.task == "multilabel" else 1
+    return flags.UNPAIRED * unpaired | flags.MAPS * (math.prod(shape) > shape[0] * each)
 
 
 def _labels(target: Values, options: Options) -> Tensor:

@@ -274,14 +274,13 @@ def _label(
         checks.append(_Check(flags.GROUP, ids, ~(_is_whole(ids) & (abs(ids) < gapless))))
     if absent is not None:
         present = ~absent
-        checks = [
-            check._replace(
-                wrong=check.wrong
-                & (present[:, None] if check.wrong.ndim > absent.ndim else present)
-            )
-            for check in checks
-        ]
+        checks = [c._replace(wrong=c.wrong & _shaped(present, c.wrong.ndim)) for c in checks]
     return labels, absent, checks
+
+
+def _shaped(mask: Array, ndim: int) -> Array:
+    """A mask of rows or of their columns, for the one or the other."""
+    return mask if mask.ndim == ndim else mask[:, None] if ndim == 2 else mask.any(1)
 
 
 def _score_checks(preds: Tensor, floats: Tensor, options: Options) -> list[_Check]:

@@ -16,7 +16,7 @@ from .._inputs.samples import ABSENT, NO_CLASS, Dtypes, Samples, alike, as_one
 from . import runs, sort, ties
 from .counts import Block
 from .keys import absent_key
-from .pack import Piece, pack
+from .pack import Packed, Piece, pack
 from .segments import Segments
 from .softmax import Normalizers, probabilities
 from .stack import CACHE_LINE, Stack
@@ -98,6 +98,11 @@ class Columns:
         tile = *self.tile(columns, slice(None)), self.weights(columns)
         return Samples.of(*(t if t is None else _tensor(t).T for t in tile))  # type: ignore[arg-type]
 
+    def keys(self, band: slice) -> Packed:
+        """The unsorted keys of these columns, with a row for each."""
+        pieces = [Piece(rows, partial(self.tile, band, rows)) for rows in self.row_blocks(band)]
+        return pack(pieces, (band.stop - band.start, self.rows), self.home)
+
     def tables(self) -> Tables:
         device = self.home
         sort.check_size(self.rows, device)
@@ -122,8 +127,7 @@ class Columns:
                 return [table_of(self.binary(band), device, self.dtypes, self.transform)]
             tile = *self.tile(band, slice(None)), self.weights(band)
             return [ties.of_columns(*tile, self.transform)]
-        pieces = [Piece(rows, partial(self.tile, band, rows)) for rows in self.row_blocks(band)]
-        keys, codec, some_absent = pack(pieces, (count, self.rows), device)
+        keys, codec, some_absent = self.keys(band)
         weights, decode = self.weights(band), then(codec.decode, self.transform)
 
         def table(i: int) -> Table:

@@ -25,24 +25,15 @@ from .._kernel.ordering import pack_samples
 from .._kernel.segments import Whole
 from .._kernel.sort import Run
 from .._kernel.table import Table, unchanged
-from .variance import ClassSums, GroupSums, NotCoveredError, Sums
+from .variance import ClassSums, GroupSums, Sums
 
 T = TypeVar("T")
 
 CACHED_GROUPS = 1 << 14  # The sums of this many groups fit in a core's cache.
 
 
-def not_covered(what: str) -> NotCoveredError:
-    return NotCoveredError(
-        f"DeLong's method needs the whole, exact curve of unweighted samples, but got {what}. "
-        "Leave that out. For an interval with weights or of a partial area, use bootstrap."
-    )
-
-
 def of_table(table: Table) -> Sums:
     """The sums of independent samples, which need only their counts. Ranks keep their shares."""
-    if table.dtypes.weights.is_floating_point:
-        raise not_covered("sample_weight")
     return _joined(table.peers.share(lambda: _joined(table.map(_of_block))))
 
 
@@ -93,10 +84,10 @@ def _then(above: Sums, below: Sums) -> Sums:
     )
 
 
-def of_difference(a: Samples, b: Samples) -> Sums:
-    """The sums of each independent sample's placement under `a`, minus that under `b`."""
+def of_difference(a: Samples, b: Samples) -> list[Sums]:
+    """The sums of independent samples' placements under `a`, under `b`, and of `a` minus `b`."""
     if not a.rows:
-        return Sums()
+        return [Sums()] * 3
     a, b = _for_counting(a), _for_counting(b)
     # Each sort carries along what the next step needs, so no sample is ever looked up by position.
     by_a = _Placer(_keys(a), tags=_keys(b))
@@ -109,29 +100,34 @@ def of_difference(a: Samples, b: Samples) -> Sums:
         under_a[block.rows] = block.placements
 
     def sums(block: _Placed) -> list[ClassSums]:
-        shifts, bound = block.tags - block.placements, len(block.tags) * (2 * a.rows) ** 2
-        each = (shifts.take(nonzero(block.labels == label)) for label in (1, 0))
-        return [ClassSums(len(s), s.sum().item(), exact_dot(s, s, bound=bound)) for s in each]
+        bound, found = len(block.tags) * (2 * a.rows) ** 2, []
+        for rows in (nonzero(block.labels == label) for label in (1, 0)):
+            first, second = cast(block.tags.take(rows), xp.int64), block.placements.take(rows)
+            found += [
+                ClassSums(len(rows), own.sum().item(), exact_dot(own, own, bound=bound))
+                for own in (first, second, first - second)
+            ]
+        return found
 
     by_a.map(note)
     del by_a  # The second sort can use its memory.
-    by_class = zip(*_Placer(keys, tags=under_a).map(sums), strict=True)
-    return Sums(*(ClassSums(*map(sum, zip(*own, strict=True))) for own in by_class))
+    by_kind = zip(*_Placer(keys, tags=under_a).map(sums), strict=True)
+    totals = [ClassSums(*map(sum, zip(*own, strict=True))) for own in by_kind]
+    return [Sums(*classes) for classes in zip(totals[:3], totals[3:], strict=True)]
 
 
-def of_groups(samples: Samples, minus: Samples | None = None) -> GroupSums:
-    """Each group's sums. `minus` has other scores for the same samples, to be subtracted."""
-    if samples.weighted:
-        raise not_covered("sample_weight")
+def of_groups(samples: Samples, other: Samples | None = None) -> list[GroupSums]:
+    """Each group's sums. With `other` scores, also their sums and those of the difference."""
     if not samples.rows:
-        return GroupSums(*np.zeros((2, 2, 0), np.int64))
+        return [GroupSums(*np.zeros((2, 2, 0), np.int64))] * (1 if other is None else 3)
     samples = _for_counting(samples)
     numbering = number(to_array(samples.groups), samples.rows)
     numbers, groups = numbering.numbers(), numbering.span
-    sizes, totals = _by_group(samples, numbers, groups)
-    if minus is not None:
-        totals -= _by_group(_for_counting(minus), numbers, groups).totals
-    return GroupSums(sizes, totals)
+    first = _by_group(samples, numbers, groups)
+    if other is None:
+        return [first]
+    second = _by_group(_for_counting(other), numbers, groups)
+    return [first, second, GroupSums(first.sizes, first.totals - second.totals)]
 
 
 def _for_counting(samples: Samples) -> Samples:

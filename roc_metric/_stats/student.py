@@ -1,4 +1,4 @@
-"""Quantiles of Student's t distribution, which neither torch nor NumPy has."""
+"""Quantiles and tails of Student's t distribution, which neither torch nor NumPy has."""
 
 import math
 from statistics import NormalDist
@@ -14,14 +14,27 @@ def critical_value(level: float, dof: float = math.inf) -> float:
     t = _expansion(z, dof)
     if dof > 100 * (1 + z * z):  # The terms that it leaves out are below 1e-13 t.
         return t
-    log_scale = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(dof * math.pi) / 2
     for _ in range(200):  # Newton's steps, each of which squares the error
-        density = math.exp(log_scale - (dof + 1) / 2 * math.log1p(t * t / dof))
+        density = _density(t, dof)
         step = (_both_tails(t, dof, density) - (1 - level)) / (2 * density)
         t += step
         if abs(step) <= 1e-7 * t + 1e-15:
             break
     return t
+
+
+def both_tails(t: float, dof: float = math.inf) -> float:
+    """P(|T| > t), for t >= 0."""
+    if dof == math.inf or not math.isfinite(t):
+        return math.erfc(t / math.sqrt(2))
+    if dof > 10**4:  # The series would be slow, and this normal deviate is within 1e-9 z^3.
+        return math.erfc(math.sqrt((dof - 0.5) * math.log1p(t * t / dof) / 2))
+    return _both_tails(t, dof, _density(t, dof))
+
+
+def _density(t: float, dof: float) -> float:
+    log_scale = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(dof * math.pi) / 2
+    return math.exp(log_scale - (dof + 1) / 2 * math.log1p(t * t / dof))
 
 
 def _expansion(z: float, dof: float) -> float:

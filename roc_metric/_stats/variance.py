@@ -4,19 +4,18 @@ For the difference of two AUROCs, each sample's placement under one model is sub
 under the other. The sums are whole numbers, so they are exact in any order.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from .confidence import Estimate, Prior
+
+ROUNDING = 1e-28  # A smaller variance is what rounding has left of none.
 
 
 class NotCoveredError(ValueError):
     """The samples are valid, but of a kind for which a method gives no interval."""
-
-
-class Variance(NamedTuple):
-    value: float
-    dof: float  # the degrees of freedom of `value`, by Welch and Satterthwaite's formula
-    units: tuple[int, int]  # how many independent samples or groups hold positives, and negatives
 
 
 class ClassSums(NamedTuple):
@@ -39,8 +38,8 @@ class Sums(NamedTuple):
     def area(self) -> float:
         return self.negatives.total / (2 * self.positives.size * self.negatives.size)
 
-    def variance(self) -> Variance:
-        """DeLong, DeLong and Clarke-Pearson's (1988, Biometrics 44:837)."""
+    def estimate(self) -> Estimate:
+        """With DeLong, DeLong and Clarke-Pearson's variance (1988, Biometrics 44:837)."""
         units = self.class_sizes()
         check_units(units, grouped=False)
         (a, b), (c, d) = (
@@ -48,7 +47,8 @@ class Sums(NamedTuple):
             for (size, total, squares), other in zip(self, units[::-1], strict=True)
         )
         # Python divides whole numbers of any size with one rounding.
-        return Variance((a * d + c * b) / (b * d), _welch([a / b, c / d], units), units)
+        variance, dof = (a * d + c * b) / (b * d), welch([a / b, c / d], units)
+        return Estimate(self.area(), variance, dof, Prior.of_area(*units))
 
 
 class GroupSums(NamedTuple):
@@ -65,8 +65,8 @@ class GroupSums(NamedTuple):
         positives, negatives = self.class_sizes()
         return int(self.totals[0].sum()) / (2 * positives * negatives)
 
-    def variance(self) -> Variance:
-        """Obuchowski's (1997, Biometrics 53:567). Groups without samples count for nothing."""
+    def estimate(self) -> Estimate:
+        """Groups without samples count for nothing."""
         units = int(np.count_nonzero(self.sizes[1])), int(np.count_nonzero(self.sizes[0]))
         check_units(units, grouped=True)
         present = np.flatnonzero(self.sizes[0] + self.sizes[1])
@@ -75,18 +75,36 @@ class GroupSums(NamedTuple):
             _centred(sizes.take(present), totals.take(present)) / (2 * positives * negatives)
             for sizes, totals in zip(*self, strict=True)
         )
-        a *= -1  # A positive's placement falls as the AUROC rises.
+        # A positive's placement falls as the AUROC rises.
+        return clustered(self.area(), -a, b, units)
 
-        joint = len(present) / (len(present) - 1)
-        factors = [count / (count - 1) for count in units]
-        squares = [float(np.square(deviations).sum()) for deviations in (a, b)]
-        parts = [factor * square for factor, square in zip(factors, squares, strict=True)]
-        # Obuchowski's formula, regrouped into terms that cannot be negative.
-        value = joint * float(np.square(a + b).sum())
-        value += (factors[0] - joint) * squares[0] + (factors[1] - joint) * squares[1]
-        if value < 1e-24 * sum(parts):  # The classes' deviations cancel, up to rounding.
-            value = 0.0
-        return Variance(value, min(_welch(parts, units), len(present) - 1), units)
+
+def total(terms: np.ndarray) -> Any:
+    """The sum along the last dimension, in which the order of the terms does not show."""
+    return np.sort(terms).sum(-1)
+
+
+def clustered(value: float, a: np.ndarray, b: np.ndarray, units: Sequence[float]) -> Estimate:
+    """An area with its variance, from the influence of each unit's positives and negatives."""
+    *squares, of_both = total(np.square([a, b, a + b])).tolist()
+    return of_squares(value, squares, of_both, units, len(a))
+
+
+def of_squares(
+    value: float, squares: Sequence[float], of_both: float, units: Sequence[float], count: float
+) -> Estimate:
+    """Obuchowski's variance (1997, Biometrics 53:567), which is DeLong's for single samples.
+
+    Of `count` units, so many `units` hold positives and negatives. Weights make those fewer.
+    """
+    units = [max(n, 2) for n in units]
+    joint, factors = count / (count - 1), [n / (n - 1) for n in units]
+    parts = [factor * square for factor, square in zip(factors, squares, strict=True)]
+    # The paper's formula, regrouped into terms that cannot be negative.
+    variance = joint * of_both + sum((f - joint) * s for f, s in zip(factors, squares, strict=True))
+    if variance < 1e-24 * sum(parts) + ROUNDING:  # The influences cancel, up to rounding.
+        variance = 0.0
+    return Estimate(value, variance, min(welch(parts, units), count - 1), Prior.of_area(*units))
 
 
 def check_units(units: tuple[int, int], grouped: bool) -> None:
@@ -112,8 +130,8 @@ def _centred(sizes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return (totals - whole * sizes) - sizes * (rest / size)
 
 
-def _welch(parts: list[float], units: tuple[int, int]) -> float:
-    total = sum(parts)
-    if not total:
+def welch(parts: list[float], units: Sequence[float]) -> float:
+    """The degrees of freedom of a sum of two variances, by Welch and Satterthwaite's formula."""
+    if not (both := sum(parts)):
         return sum(units) - 2
-    return 1 / ((parts[0] / total) ** 2 / (units[0] - 1) + (parts[1] / total) ** 2 / (units[1] - 1))
+    return 1 / sum((part / both) ** 2 / (n - 1) for part, n in zip(parts, units, strict=True))

@@ -17,12 +17,22 @@ MAX_ROWS = 40  # More names than these cannot be read.
 
 
 def draw_values(
-    values: np.ndarray, names: Sequence[str], measure: str, higher_is_better: bool, ax: Axes | None
+    values: np.ndarray,
+    names: Sequence[str],
+    measure: str,
+    higher_is_better: bool,
+    ax: Axes | None,
+    ends: np.ndarray | None = None,
 ) -> tuple[Figure, Axes]:
-    """Draw a value for each name, or a series of such values with a row for each step."""
+    """Draw a value for each name, or a series of such values with a row for each step.
+
+    `ends` has a row of the values' lower ends, and one of their upper ends.
+    """
     if values.ndim == 1 and len(values) <= MAX_ROWS:
         ax = ax or _axes.new_axes(figsize=(6.4, 1.2 + 0.22 * len(values)))
         _draw_rows(ax, values, names)
+        if ends is not None:
+            ax.hlines(np.arange(len(values)), *ends, color=ax.lines[-1].get_color())
         ax.set_xlabel(literal(measure))
     else:
         ax = ax or _axes.new_axes(figsize=(6.4 if values.ndim == 1 else 8.4, 4.8))
@@ -30,6 +40,9 @@ def draw_values(
         defined = np.flatnonzero(~np.isnan(last))
         worst_first = defined[np.argsort(last[defined] * (1 if higher_is_better else -1))]
         (_draw_ranking if values.ndim == 1 else _draw_series)(ax, values, names, worst_first)
+        if ends is not None:
+            ranks = np.arange(len(worst_first)) + 1
+            ax.vlines(ranks, *ends[:, worst_first], linewidth=0.6, alpha=0.3, zorder=1)
         ax.set_ylabel(literal(measure))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.grid(alpha=0.3)

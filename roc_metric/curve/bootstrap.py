@@ -1,55 +1,36 @@
 """Bootstrap intervals for the answers that can be read off a curve."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._backend.arrays import CPU, move
+from .._backend.arrays import CPU
 from .._backend.conversion import Values
 from .._options import check_integer, check_number
 from .._stats import rates
+from .._stats.confidence import margins_of_difference
 from .._stats.limits import read_limits
 from .._stats.lookup import search, take
+from .._stats.reading import or_one
 from .._stats.resampling import Population, Reader, resample
-from .._stats.undefined import warn
 from . import _choosing
+from .intervals import Interval
 from .roc import PlotKind, ROCCurve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+RateReader: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # of FPR and TPR
+
 MAX_RESAMPLES = 10**5
 # Past 10,000 resamples a band gets fewer points, to keep to this many values.
 _BAND_VALUES = 1 << 22
-
-
-class Interval(NamedTuple):
-    """A statistic of all samples, its percentile interval, and its spread over the resamples.
-
-    Where a method was given a sequence, each field has one entry for each of its items.
-
-    Attributes:
-        estimate: The statistic of the samples as they are.
-        low: The lower percentile of the resamples' values.
-        high: The upper one.
-        std_error: The standard deviation of the resamples' values.
-
-    >>> from roc_metric import bootstrap
-    >>> estimate, low, high, std_error = bootstrap(range(40), [0, 0, 1, 0, 1] * 8).eer()
-    >>> bool(low < estimate < high)
-    True
-    """
-
-    estimate: Tensor
-    low: Tensor
-    high: Tensor
-    std_error: Tensor
 
 
 class ThresholdIntervals(NamedTuple):
@@ -71,6 +52,18 @@ class ThresholdIntervals(NamedTuple):
     fpr: Interval
     ppv: Interval
     npv: Interval
+
+
+class Model(NamedTuple):
+    population: Population
+    dtype: torch.dtype  # of the scores
+
+
+class _Draws(NamedTuple):
+    """A statistic of one model."""
+
+    estimate: np.ndarray
+    readings: np.ndarray  # the two of each resample, in dimension 1
 
 
 class Settings(NamedTuple):
@@ -99,10 +92,11 @@ def _least_resamples(level: float) -> int:
 
 
 class Bootstrap:
-    """Sorted samples, from which each method draws resamples and gives a percentile `Interval`.
+    """Sorted samples, from which each method draws resamples and gives an `Interval`.
 
     `bootstrap` and a metric's `bootstrap` method make one. It keeps no resamples: each call draws
-    them anew from the seed, so its result does not depend on the calls before it.
+    them anew from the seed, so its result does not depend on the calls before it. With a
+    `baseline`, each interval is that of the difference from it.
 
     >>> from roc_metric import bootstrap
     >>> resampled = bootstrap(range(40), [0] * 10 + [0, 1] * 10 + [1] * 10)
@@ -113,14 +107,14 @@ class Bootstrap:
     [0.65, 0.8]
     """
 
-    def __init__(
-        self, population: Population, settings: Settings, dtype: torch.dtype, device: torch.device
-    ) -> None:
-        """Call `bootstrap` instead. `dtype` is the scores', and `device` the results'."""
-        if population.defined:
-            population.check_enough_units()
-        self._population, self._settings = population, settings
-        self._dtype, self._device = dtype, device
+    def __init__(self, models: Sequence[Model], settings: Settings, device: torch.device) -> None:
+        """Call `bootstrap` instead. A second model is the baseline. Results go to `device`."""
+        self._models, self._settings, self._device = models, settings, device
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_population" in state:  # Format version 2 had a single model.
+            self._models = [Model(state["_population"], state["_dtype"])]
 
     def __repr__(self) -> str:
         n_resamples, level, seed = self._settings
@@ -152,8 +146,7 @@ class Bootstrap:
         (0.89, True)
         """
         extent = rates.check_extent(fpr_range, tpr_range)
-        draws = self._read_rates(partial(rates.area, extent=extent, standardize=standardize))
-        return self._interval("auc", draws)
+        return self._of_rates(partial(rates.area, extent=extent, standardize=standardize))
 
     def eer(self) -> Interval:
         """The equal error rate, as `ROCCurve.eer` gives it.
@@ -167,7 +160,7 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.25, True)
         """
-        return self._interval("eer", self._read_rates(rates.eer))
+        return self._of_rates(rates.eer)
 
     def tpr_at_fpr(self, max_fpr: Values) -> Interval:
         """The TPR of `ROCCurve.at_fpr`, for a number or a sequence of them.
@@ -191,7 +184,7 @@ class Bootstrap:
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return take(tpr, search(fpr, limits.reshape(-1), right=True) - 1)
 
-        return self._interval("tpr_at_fpr", self._read_rates(read, limits.shape))
+        return self._of_rates(read, limits.shape)
 
     def fpr_at_tpr(self, min_tpr: Values) -> Interval:
         """The FPR of `ROCCurve.at_tpr`, for a number or a sequence of them.
@@ -215,7 +208,7 @@ class Bootstrap:
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return take(fpr, search(tpr, limits.reshape(-1)))
 
-        return self._interval("fpr_at_tpr", self._read_rates(read, limits.shape))
+        return self._of_rates(read, limits.shape)
 
     def average_precision(self) -> Interval:
         """The average precision: the step sum under the precision-recall curve.
@@ -230,18 +223,22 @@ class Bootstrap:
         (0.9, True)
         """
 
-        def read(tp: np.ndarray, fp: np.ndarray) -> np.ndarray:
-            flagged = (tp[:, 1:] + fp[:, 1:]).clip(np.finfo(float).tiny)
-            return ((np.diff(tp) * (tp[:, 1:] / flagged)).sum(1) / tp[:, -1]).clip(max=1)
+        def draw(model: int) -> _Draws:
+            population = self._models[model].population
+            rows = self._rows(model, np.flatnonzero(np.diff(population.positives.reached)) + 1)
+            own = population.unseen_weights()[0] if population.defined else 0
+            return self._draw(
+                model, rows, partial(_average_precision, own=own, units=population.units())
+            )
 
-        with_positives = np.flatnonzero(np.diff(self._population.positives.reached)) + 1
-        return self._interval("average_precision", self._read(self._rows(with_positives), read))
+        return self._interval(self._summary(list(map(draw, range(len(self._models))))))
 
     def at_threshold(self, threshold: Values) -> ThresholdIntervals:
         """TPR, FPR and the predictive values of `preds >= threshold`.
 
         Args:
             threshold: A score, or a sequence of them. It should have been chosen on other samples.
+                A baseline's scores are compared with the same one.
 
         Returns:
             `ThresholdIntervals(tpr, fpr, ppv, npv)`, each of which is an `Interval`.
@@ -252,21 +249,22 @@ class Bootstrap:
         >>> round(estimate.item(), 2), bool(low < estimate < high)
         (0.75, True)
         """
-        rising = torch.from_numpy(self._population.thresholds[::-1].copy()).to(self._dtype)
-        wanted = (len(rising) - _choosing.count_below(rising, threshold)).numpy()
 
-        def read_at(wanted: np.ndarray) -> np.ndarray:
-            rows = self._rows(wanted)
-            read = partial(_confusion_rates, at=rows.searchsorted(wanted))
-            return self._read(rows, read, (4, len(wanted)))
+        def draw(model: int) -> _Draws:
+            population, dtype = self._models[model]
+            rising = torch.from_numpy(population.thresholds[::-1].copy()).to(dtype)
+            wanted = (len(rising) - _choosing.count_below(rising, threshold)).numpy()
+            # Counts are drawn between thresholds, so one's draws would depend on the others.
+            flat, parts = wanted.reshape(-1), []
+            for own in flat[:, None] if population.only_counts and len(flat) else [flat]:
+                rows = self._rows(model, own)
+                read = partial(_confusion_rates, at=rows.searchsorted(own) + 1)
+                parts.append(self._draw(model, rows, read, (4, len(own))))
+            joined = (np.concatenate(field, -1) for field in zip(*parts, strict=True))
+            return _Draws(*(field.reshape(field.shape[:-1] + wanted.shape) for field in joined))
 
-        flat = wanted.reshape(-1)
-        # Counts are drawn between thresholds, so a threshold's draws would depend on the others.
-        parts = flat[:, None] if self._population.only_counts and len(flat) else [flat]
-        draws = np.concatenate(list(map(read_at, parts)), axis=2)
-        draws = draws.reshape(len(draws), 4, *wanted.shape)
-        names = ThresholdIntervals._fields
-        return ThresholdIntervals(*map(self._interval, names, draws.swapaxes(0, 1)))
+        summary = self._summary(list(map(draw, range(len(self._models)))))
+        return ThresholdIntervals(*map(self._interval, summary.swapaxes(0, 1)))
 
     def plot(
         self,
@@ -278,7 +276,8 @@ class Bootstrap:
     ) -> "tuple[Figure, Axes]":
         """Draw the curve as `ROCCurve.plot` does, with a band.
 
-        The band is pointwise: at each FPR it is the interval of the TPR there.
+        The band is pointwise: at each FPR it is the interval of the TPR there. A baseline gets a
+        curve and a band of its own.
 
         Args:
             ax: The axes to draw on. Plot on one `ax` again to compare curves.
@@ -296,14 +295,22 @@ class Bootstrap:
         >>> from matplotlib.figure import Figure
         >>> figure, ax = resampled.plot(Figure().subplots(), label="model")
         """
-        from ._plotting import Band, check_options, draw_band
+        from ._plotting import check_options, draw_band
 
         style = check_options(kind, line_options)
-        every_row = np.arange(len(self._population.thresholds) + 1)
-        (fpr,), (tpr,) = _rates(*self._population.observed(every_row))
-        curve = ROCCurve(
-            fpr, tpr, torch.from_numpy(np.append(math.inf, self._population.thresholds))
-        )
+        figure, ax = draw_band(*self._band(0, kind), ax, kind, label, style)
+        if len(self._models) > 1:
+            draw_band(*self._band(1, kind), ax, kind, "baseline", style | {"color": "0.45"})
+        return figure, ax
+
+    def _band(self, model: int, kind: PlotKind) -> tuple[ROCCurve, float, Any]:
+        """A model's curve, the score for its legend, and its band."""
+        from ._plotting import Band
+
+        population = self._models[model].population
+        counts = population.observed(np.arange(len(population.thresholds) + 1))
+        fpr, tpr = (rate[0, 1:-1] for rate in _rates(*counts))
+        curve = ROCCurve(fpr, tpr, torch.from_numpy(np.append(math.inf, population.thresholds)))
         steps = min(400, _BAND_VALUES // self._settings.n_resamples)
         tail = np.geomspace(fpr.where(fpr > 0, 1).min().item() / 2, 0.5, steps // 2)
         even = np.arange(steps + 1) / steps
@@ -313,68 +320,56 @@ class Bootstrap:
         def read(fpr: Tensor, tpr: Tensor) -> Tensor:
             return torch.cat([measure(fpr, tpr)[:, None], rates.interpolate(fpr, tpr, grid)], 1)
 
-        draws = self._read_rates(read, (1 + len(grid),))
-        estimate, low, high, _ = self._summary("the band", draws)
+        estimate, low, high, _ = self._summary([self._draw_rates(model, read, (1 + len(grid),))])
         band = Band(grid.numpy(), low[1:], high[1:], (low[0], high[0]), self._settings.level)
-        return draw_band(curve, estimate[0], band, ax, kind, label, style)
+        return curve, estimate[0], band
 
-    def _rows(self, inner: np.ndarray) -> np.ndarray:
-        """These rows of the table, with its first and its last."""
-        return np.union1d(inner, [0, len(self._population.thresholds)])
+    def _rows(self, model: int, inner: np.ndarray) -> np.ndarray:
+        """These rows of a model's table, with its first and its last."""
+        return np.union1d(inner, [0, len(self._models[model].population.thresholds)])
 
-    def _read(self, rows: np.ndarray, read: Reader, shape: tuple[int, ...] = ()) -> np.ndarray:
-        """A statistic of this `shape`: of the samples as they are, and then of each resample."""
-        if not self._population.defined:
-            return np.full((1, *shape), math.nan)
+    def _draw(
+        self, model: int, rows: np.ndarray, read: Reader, shape: tuple[int, ...] = ()
+    ) -> _Draws:
+        """A statistic of this `shape`: of the samples as they are, and of each resample."""
+        population, (n_resamples, _, seed) = self._models[model].population, self._settings
+        if not population.defined:
+            return _Draws(np.full(shape, math.nan), np.empty((0, 2, *shape)))
         with np.errstate(invalid="ignore"):
-            estimate = read(*self._population.observed(rows))
-        draws = resample(
-            self._population, rows, read, self._settings.n_resamples, self._settings.seed
-        )
-        return np.concatenate([estimate, draws]).reshape(1 + len(draws), *shape)
+            estimate = read(*population.observed(rows))
+        readings = resample(population, rows, read, n_resamples, seed, model)
+        return _Draws(estimate.reshape(shape), readings.reshape(n_resamples, 2, *shape))
 
-    def _read_rates(
-        self, read: Callable[[Tensor, Tensor], Tensor], shape: tuple[int, ...] = ()
-    ) -> np.ndarray:
+    def _draw_rates(self, model: int, read: RateReader, shape: tuple[int, ...]) -> _Draws:
         """The same for a statistic of the ROC curve, which needs only the curve's corners."""
+        corners = self._models[model].population.corners()
+        return self._draw(model, corners, lambda tp, fp: read(*_rates(tp, fp)).numpy(), shape)
 
-        def read_counts(tp: np.ndarray, fp: np.ndarray) -> np.ndarray:
-            undefined = (tp[:, -1] == 0) | (fp[:, -1] == 0)
-            values = read(*_rates(tp, fp)).numpy()
-            values[undefined] = math.nan
-            return values
+    def _of_rates(self, read: RateReader, shape: tuple[int, ...] = ()) -> Interval:
+        draws = [self._draw_rates(model, read, shape) for model in range(len(self._models))]
+        return self._interval(self._summary(draws))
 
-        return self._read(self._population.corners(), read_counts, shape)
+    def _summary(self, draws: Sequence[_Draws]) -> np.ndarray:
+        """The four fields of an `Interval`: of one model, or of the first minus the second."""
+        population = self._models[0].population
+        if not population.defined:
+            return np.full((4, *draws[0].estimate.shape), math.nan)
+        tail, each, middles = population.tail(self._settings.level), [], []
+        for estimate, readings in draws:
+            least, most = np.fmin.reduce(readings, 1), np.fmax.reduce(readings, 1)
+            low, high = np.quantile(least, tail, 0), np.quantile(most, 1 - tail, 0)
+            each.append((estimate, np.fmin(low, estimate), np.fmax(high, estimate)))
+            middles.append(np.moveaxis((least + most) / 2, 0, -1).copy())
+        if len(draws) == 1:
+            return np.array([*each[0], middles[0].std(-1, ddof=1)])
+        first, second, variance = (m.var(-1, ddof=1) for m in (*middles, middles[0] - middles[1]))
+        unshared = np.where(first + second > 0, variance / or_one(first + second), 1)
+        below, above = margins_of_difference(each[0], each[1], unshared)
+        difference = each[0][0] - each[1][0]
+        return np.array([difference, difference - below, difference + above, np.sqrt(variance)])
 
-    def _summary(self, name: str, values: np.ndarray) -> np.ndarray:
-        """The four fields of an `Interval`, from what `_read` gave."""
-        n_resamples, level, _ = self._settings
-        estimate, draws = values[0].reshape(-1), values[1:].reshape(len(values) - 1, values[0].size)
-        defined = (~np.isnan(draws)).sum(0)
-        if self._population.defined and (missing := n_resamples - defined.min(initial=n_resamples)):
-            warn(
-                f"{name} is undefined in {missing} of {n_resamples} resamples, which are left out, "
-                "so its interval may be too narrow. Those resamples lack a class, or lack samples "
-                "on one side of the threshold.",
-            )
-        summary = np.full((4, len(estimate)), math.nan)
-        summary[0] = estimate
-        for i in np.flatnonzero(defined >= _least_resamples(level)):
-            kept = draws[~np.isnan(draws[:, i]), i]
-            summary[1:, i] = (
-                *np.quantile(kept, [(1 - level) / 2, (1 + level) / 2]),
-                kept.std(ddof=1),
-            )
-        return summary.reshape(4, *values.shape[1:])
-
-    def _interval(self, name: str, values: np.ndarray) -> Interval:
-        summary = self._summary(name, values)
-        if (summary[1] == summary[2]).any():
-            warn(
-                f"{name} is the same in nearly all resamples, as it is where a model makes no "
-                "errors of one kind. Its interval has no width, and does not show the uncertainty.",
-            )
-        return Interval(*move(torch.from_numpy(summary), self._device))
+    def _interval(self, summary: np.ndarray) -> Interval:
+        return Interval._of(summary, self._settings.level, self._device)
 
 
 def _no_rates() -> Tensor:
@@ -388,6 +383,22 @@ def _rates(tp: np.ndarray, fp: np.ndarray) -> tuple[Tensor, Tensor]:
         tp /= tp[:, -1:].copy()
         fp /= fp[:, -1:].copy()
     return torch.from_numpy(fp), torch.from_numpy(tp)
+
+
+def _average_precision(
+    tp: np.ndarray, fp: np.ndarray, own: float, units: tuple[int, int]
+) -> np.ndarray:
+    """Of the samples as they are, or of resamples, for which two things are evened out."""
+    added, hits, misses = np.diff(tp), tp[:, 1:], fp[:, 1:]
+    if len(tp) > 1:
+        # A positive raises the precision at its own score, and one with a large draw the more so.
+        hits = hits - np.minimum(added, own)
+        # An unseen negative above all lowers every precision, which costs as much as missing about
+        # log(positives) positives. It keeps only the weight of one unit of the rarer class.
+        kept = min(units[0] / min(units) / (1 + math.log(units[0])), 1)
+        misses = misses - misses[:, :1] * (1 - kept)
+    precision = 1 - misses / or_one(hits + misses)
+    return ((added * precision).sum(1) / tp[:, -1]).clip(max=1)
 
 
 def _confusion_rates(tp: np.ndarray, fp: np.ndarray, at: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from .._backend.conversion import Values
 from .._options import check_choice, check_integer
 from .._stats.lookup import as_threshold
 from . import _means, _thinning
+from .intervals import place_of
 from .precision_recall import PRCurve, PRPoint
 from .roc import OperatingPoint, PlotKind, ROCCurve
 
@@ -426,10 +427,7 @@ def _stacked(points: Sequence[OperatingPoint | PRPoint]) -> list[Tensor]:
 
 def _column(curves: ROCCurves | PRCurves, i: int | str) -> list[Tensor]:
     first, second, thresholds = curves
-    if isinstance(i, str):
-        if not curves.names or i not in curves.names:
-            raise KeyError(f"No column is called {i!r}. Pass its index, or one of the given names.")
-        i = curves.names.index(i)
+    i = place_of(i, curves.names)
     if not -len(first) <= (i := check_integer("i", i)) < len(first):
         raise IndexError(f"There are {len(first)} columns, so there is no column {i}.")
     shared = isinstance(thresholds, Tensor)

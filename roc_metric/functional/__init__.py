@@ -51,12 +51,20 @@ from .multilabel import (
 )
 from .statistic import evaluate
 from .tasks import auroc, average_precision, precision_recall_curve, roc
-from .uncertainty import auroc_interval, bootstrap, compare_auroc, compare_independent
+from .uncertainty import (
+    auroc_interval,
+    average_precision_interval,
+    bootstrap,
+    compare_auroc,
+    compare_average_precision,
+    compare_independent,
+)
 
 __all__ = [
     "auroc",
     "auroc_interval",
     "average_precision",
+    "average_precision_interval",
     "binary_auroc",
     "binary_average_precision",
     "binary_eer",
@@ -69,6 +77,7 @@ __all__ = [
     "binary_specificity_at_sensitivity",
     "bootstrap",
     "compare_auroc",
+    "compare_average_precision",
     "compare_independent",
     "confusion_counts",
     "eer",

@@ -2,7 +2,7 @@
 
 from .._backend.conversion import Values
 from .._evaluate.pool import Pool
-from .._inputs.batch import Batch, align
+from .._inputs.batch import align
 from .._inputs.checks import read
 from .._options import Options
 from .._state.kinds import empty_state
@@ -16,10 +16,7 @@ def pool_of(
     groups: Values | None = None,
 ) -> Pool:
     """The checked samples of one call."""
-    return pool_of_batch(options, align(options, preds, target, sample_weight, groups))
-
-
-def pool_of_batch(options: Options, batch: Batch) -> Pool:
+    batch = align(options, preds, target, sample_weight, groups)
     state = empty_state(options).of(read(batch, options, wait=True))
     if batch.group_names:
         state = state.naming(batch.group_names)

@@ -79,8 +79,8 @@ class ROCCallback(Callback):
             kind of curve is skipped for that metric.
         include: Names of the metrics to log, in which `*` matches anything. None means all.
         exclude: Names of the metrics to leave alone, in the same form.
-        confidence_level: Log DeLong's interval as `<attribute>_auc_low` and `_auc_high`, for each
-            `BinaryROC` and `BinaryAUROC`.
+        confidence_level: Log an interval for every AUROC and average precision, under its name
+            with `_low` and `_high` appended.
         plot_every_n_epochs: Draw curves in every n-th epoch of `fit`, or never if 0.
         max_points: The most points that a logged curve has. Past 100 columns, their curves share
             100 times as many.

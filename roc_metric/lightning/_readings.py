@@ -12,7 +12,7 @@ import torch.distributed as dist
 
 from .._distributed.ranks import Ranks
 from .._options import check_number
-from .._stats.delong import NotCoveredError
+from .._stats.variance import NotCoveredError
 from ..metrics._kinds import CountsMetric
 from ._extras import Extras
 from ._finding import Named
@@ -41,19 +41,23 @@ class Readings:
         name, metric, columns = named
         self._read.add(name)
         reads_curve = metric.is_curve and bool(self._extras)
-        added: list[tuple[str, float]] = []
+        ends: list[list[float]] = []
         with _pooled(
             name, metric, needed=trainer.world_size > 1 and not _reaches_all_ranks(metric)
         ):
             summary = metric.summary()
             curve: Any = metric._built_in_result() if reads_curve or needs_curve else None
             if self._level is not None and _has_interval(metric):
-                low, high = self._interval(name, metric, trainer)
-                added += ("auc_low", low), ("auc_high", high)
+                ends = self._ends(name, metric, len(summary) - 1, trainer)
             own = _numbers(name, metric.compute()) if metric._overrides_compute() else {}
         keys, scores = list(summary), torch.stack(list(summary.values())).tolist()
         if columns is not None and len(columns) == len(keys) - 1:
             keys[1:] = (f"{keys[0]}_{column}" for column in columns)
+        added = [
+            (f"{key}_{side}", end)
+            for key, both in zip(keys, ends, strict=False)
+            for side, end in zip(("low", "high"), both, strict=True)
+        ]
         if reads_curve:
             added += _on_every_rank(lambda: self._extras.read(name, metric, curve), metric, trainer)
         values: dict[str, float] = {}
@@ -74,17 +78,22 @@ class Readings:
         if all_read and self._extras.unused:
             unmet.append(f"{' and '.join(self._extras.unused)} without a metric of such a curve")
         if self._level is not None and not any(_has_interval(named.metric) for named in metrics):
-            unmet.append("confidence_level without a BinaryROC or a BinaryAUROC")
+            unmet.append("confidence_level without a metric of an AUROC or an average precision")
         return unmet
 
-    def _interval(self, name: str, metric: Any, trainer: "Trainer") -> tuple[float, float]:
+    def _ends(self, name: str, metric: Any, columns: int, trainer: "Trainer") -> list[list[float]]:
+        """Those of each value in the metric's summary: the average, and then so many `columns`."""
+        average = "macro" if metric._average() == "none" else metric._average()
+        ends: list[list[float]] = []
         try:
-            interval = metric.confidence_interval(self._level)
+            for own in (average, "none")[: 1 + bool(columns)]:
+                interval = metric._interval(self._level, "logit", own)
+                ends += torch.stack(interval[1:3], -1).view(-1, 2).tolist()
         except NotCoveredError as error:
             if trainer.is_global_zero:
                 warnings.warn(f"The interval of {name} is logged as NaN. {error}", stacklevel=1)
-            return math.nan, math.nan
-        return float(interval.low), float(interval.high)
+            return [[math.nan, math.nan]] * (1 + columns)
+        return ends
 
 
 def _on_every_rank(work: Callable[[], T], metric: CountsMetric, trainer: "Trainer") -> T:

@@ -32,9 +32,19 @@ class CountsMetric(StateMetric):
     if TYPE_CHECKING:
         _statistic: Statistic
 
-    def update(self, preds: Values, target: Values, sample_weight: Values | None = None) -> None:
-        """Add a batch of scores, their labels and, optionally, their weights."""
-        self._add(preds, target, sample_weight, None)
+    def update(
+        self,
+        preds: Values,
+        target: Values,
+        sample_weight: Values | None = None,
+        *,
+        groups: Values | None = None,
+    ) -> None:
+        """Add a batch of scores and labels, and optionally their weights.
+
+        `groups` names each sample's patient, user or image. Only intervals make use of it.
+        """
+        self._add(preds, target, sample_weight, groups)
 
     def summary(self) -> dict[str, Tensor]:
         """The numbers to log for this metric, by name. Every rank must call it."""

@@ -1,11 +1,17 @@
-"""The methods of the binary metrics that say how sure a result is."""
+"""The methods that say how sure a result is."""
 
-from .._evaluate import uncertainty
+from typing import Any, Generic, TypeVar
+
+from .._evaluate import resamples, uncertainty
+from .._evaluate.uncertainty import Request
 from .._options import check_choice, check_number
-from .._stats import delong
-from .._stats.intervals import METHODS, AUROCInterval, Method
+from .._stats.confidence import METHODS, Method
+from .._stats.variance import NotCoveredError
 from ..curve.bootstrap import Bootstrap, check_settings
 from ._base import StateMetric
+from ._kinds import CountsMetric
+
+Ends = TypeVar("Ends", covariant=True)
 
 
 class Bootstrappable(StateMetric):
@@ -34,29 +40,28 @@ class Bootstrappable(StateMetric):
         """
         settings = check_settings(n_resamples, level, seed)
         pool = self._pool(f"bootstrap{tuple(settings)}")
-        return uncertainty.bootstrap(pool, settings)
+        return resamples.bootstrap([pool], settings)
 
 
-class Uncertainty(StateMetric):
-    """A binary metric of the ROC curve."""
+class Uncertainty(CountsMetric, Generic[Ends]):
+    """A metric whose number, or whose curve's, is an AUROC or an average precision."""
 
     max_fpr: float | None = None
 
-    def confidence_interval(
-        self, level: float = 0.95, *, method: Method = "logit"
-    ) -> AUROCInterval:
-        """The AUROC with a confidence interval, which heeds the groups that `update` was given.
+    def confidence_interval(self, level: float = 0.95, *, method: Method = "logit") -> Ends:
+        """The AUROC or average precision, for this metric's `average`, with a confidence interval.
 
-        Under torch.distributed every rank must call it. Weights, `max_fpr` and `thresholds` are
-        refused.
+        It heeds the weights and groups that `update` was given. Under torch.distributed every rank
+        must call it. `max_fpr` and `thresholds` are refused.
 
         Args:
             level: The confidence level, in (0, 1).
-            method: "logit" is an interval on the logit scale with Student's t, which also suits
-                small samples. "wald" is the plain normal interval, clipped to [0, 1], as in pROC.
+            method: "logit" is an interval on the logit scale, which also suits small samples.
+                "wald" is the plain normal interval, clipped to [0, 1], as in pROC.
 
         Returns:
-            An `AUROCInterval(auc, low, high, std_error)`, as from `auroc_interval`.
+            What `auroc_interval` or `average_precision_interval` gives for all samples. A
+            `GroupedAUROC(average=None)` gives each group's interval, with the ids as `names`.
 
         >>> from roc_metric import BinaryAUROC
         >>> metric = BinaryAUROC()
@@ -66,8 +71,16 @@ class Uncertainty(StateMetric):
         """
         level = check_number("level", level, "()")
         check_choice("method", method, METHODS)
+        return self._interval(level, method, self._average())
+
+    def _interval(self, level: float, method: Method, average: str) -> Any:
         # Before any refusal, so that ranks whose options differ are not left waiting.
-        pool = self._pool(f"confidence_interval({level}, {method=})")
+        pool = self._pool(f"confidence_interval({level}, {method=}) with {average=}")
         if self._options.grid is not None or self.max_fpr not in (None, 1):
-            raise delong.not_covered("max_fpr" if self._options.grid is None else "thresholds")
-        return uncertainty.interval(pool, level, method)
+            raise NotCoveredError(
+                "This interval needs the whole, exact curve, but got "
+                f"{'max_fpr' if self._options.grid is None else 'thresholds'}. Leave that out. For "
+                "the interval of a partial area, use bootstrap."
+            )
+        request = Request(self._reader(), average, level, method, self.multi_class == "ovo")
+        return uncertainty.interval(pool, request)

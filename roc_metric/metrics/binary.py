@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from .._backend.conversion import Values
 from .._evaluate import results
 from .._options import (
     Ignored,
@@ -17,26 +16,13 @@ from .._results import ConfusionCounts
 from .._stats.area import Area
 from .._stats.shares import AVERAGE_PRECISION
 from ..curve import PRCurve, ROCCurve
+from ..curve.intervals import AUROCInterval, Interval
 from ._kinds import CountsMetric, CurveMetric, ValueMetric
 from ._uncertainty import Bootstrappable, Uncertainty
 
 
 class BinaryMethods(Bootstrappable, CountsMetric):
     """What every binary metric can do."""
-
-    def update(
-        self,
-        preds: Values,
-        target: Values,
-        sample_weight: Values | None = None,
-        *,
-        groups: Values | None = None,
-    ) -> None:
-        """Add a batch of scores and labels, and optionally their weights.
-
-        `groups` names each sample's patient, user or image. Only intervals make use of it.
-        """
-        self._add(preds, target, sample_weight, groups)
 
     def confusion_counts(self) -> ConfusionCounts:
         """The confusion matrix at each point of the ROC curve. Every rank must call it."""
@@ -62,7 +48,7 @@ class BinaryMetric(BinaryMethods):
         super().__init__(options, **metric_kwargs)
 
 
-class BinaryAUROC(BinaryMetric, Uncertainty, ValueMetric):
+class BinaryAUROC(BinaryMetric, ValueMetric, Uncertainty[AUROCInterval]):
     """The area under the ROC curve, over all batches and ranks.
 
     Args:
@@ -105,7 +91,7 @@ class BinaryAUROC(BinaryMetric, Uncertainty, ValueMetric):
         return Area(self.max_fpr)
 
 
-class BinaryROC(BinaryMetric, Uncertainty, CurveMetric[ROCCurve]):
+class BinaryROC(BinaryMetric, CurveMetric[ROCCurve], Uncertainty[AUROCInterval]):
     """The ROC curve, over all batches and ranks.
 
     Args:
@@ -131,7 +117,7 @@ class BinaryROC(BinaryMetric, Uncertainty, CurveMetric[ROCCurve]):
     _kind = results.ROC_CURVE
 
 
-class BinaryAveragePrecision(BinaryMetric, ValueMetric):
+class BinaryAveragePrecision(BinaryMetric, ValueMetric, Uncertainty[Interval]):
     """The average precision, over all batches and ranks.
 
     Args:
@@ -157,7 +143,7 @@ class BinaryAveragePrecision(BinaryMetric, ValueMetric):
     _statistic = AVERAGE_PRECISION
 
 
-class BinaryPrecisionRecallCurve(BinaryMetric, CurveMetric[PRCurve]):
+class BinaryPrecisionRecallCurve(BinaryMetric, CurveMetric[PRCurve], Uncertainty[Interval]):
     """The precision-recall curve, over all batches and ranks.
 
     Args:

@@ -17,14 +17,16 @@ from .._options import (
 )
 from .._results import GroupAUROCs
 from .._stats.area import AREA
+from ..curve.intervals import AUROCInterval
 from ._kinds import Result, ValueMetric
+from ._uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class GroupedAUROC(ValueMetric, Generic[Result]):
+class GroupedAUROC(ValueMetric, Uncertainty[AUROCInterval], Generic[Result]):
     """The AUROC within each group, such as a user or an image. A group may cross batches and ranks.
 
     Args:

@@ -19,7 +19,9 @@ from .._options import (
 from .._stats.area import AREA
 from .._stats.shares import AVERAGE_PRECISION
 from ..curve import PRCurve, PRCurves, ROCCurve, ROCCurves
+from ..curve.intervals import AUROCInterval, Interval
 from ._kinds import CurveMetric, Result, ValueMetric
+from ._uncertainty import Uncertainty
 
 
 class _MulticlassCurves(CurveMetric[Result]):
@@ -43,7 +45,7 @@ class _MulticlassCurves(CurveMetric[Result]):
         self.average = average
 
 
-class MulticlassAUROC(ValueMetric):
+class MulticlassAUROC(ValueMetric, Uncertainty[AUROCInterval]):
     """The area under the ROC curve of each class against the rest, over all batches and ranks.
 
     Args:
@@ -97,7 +99,7 @@ class MulticlassAUROC(ValueMetric):
         self.multi_class = check_multi_class(multi_class, self._average(), thresholds)
 
 
-class MulticlassROC(_MulticlassCurves[Result]):
+class MulticlassROC(_MulticlassCurves[Result], Uncertainty[AUROCInterval]):
     """The ROC curve of each class against the rest, over all batches and ranks.
 
     Args:
@@ -163,7 +165,7 @@ class MulticlassROC(_MulticlassCurves[Result]):
         def __init__(self, *args: Any, **kwargs: Any) -> None: ...
 
 
-class MulticlassAveragePrecision(ValueMetric):
+class MulticlassAveragePrecision(ValueMetric, Uncertainty[Interval]):
     """The average precision of each class against the rest, over all batches and ranks.
 
     Args:
@@ -213,7 +215,7 @@ class MulticlassAveragePrecision(ValueMetric):
         self.average = average
 
 
-class MulticlassPrecisionRecallCurve(_MulticlassCurves[Result]):
+class MulticlassPrecisionRecallCurve(_MulticlassCurves[Result], Uncertainty[Interval]):
     """The precision-recall curve of each class against the rest, over all batches and ranks.
 
     Args:

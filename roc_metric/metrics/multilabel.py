@@ -15,7 +15,9 @@ from .._options import (
 from .._stats.area import AREA
 from .._stats.shares import AVERAGE_PRECISION
 from ..curve import PRCurves, ROCCurves
+from ..curve.intervals import AUROCInterval, Interval
 from ._kinds import CurveMetric, Result, ValueMetric
+from ._uncertainty import Uncertainty
 
 
 class _MultilabelValues(ValueMetric):
@@ -56,7 +58,7 @@ class _MultilabelCurves(CurveMetric[Result]):
         self.average = None
 
 
-class MultilabelAUROC(_MultilabelValues):
+class MultilabelAUROC(_MultilabelValues, Uncertainty[AUROCInterval]):
     """The area under the ROC curve of each label, over all batches and ranks.
 
     Args:
@@ -86,7 +88,7 @@ class MultilabelAUROC(_MultilabelValues):
     _statistic = AREA
 
 
-class MultilabelROC(_MultilabelCurves[ROCCurves]):
+class MultilabelROC(_MultilabelCurves[ROCCurves], Uncertainty[AUROCInterval]):
     """The ROC curve of each label, over all batches and ranks.
 
     Args:
@@ -113,7 +115,7 @@ class MultilabelROC(_MultilabelCurves[ROCCurves]):
     _kind = results.ROC_CURVE
 
 
-class MultilabelAveragePrecision(_MultilabelValues):
+class MultilabelAveragePrecision(_MultilabelValues, Uncertainty[Interval]):
     """The average precision of each label, over all batches and ranks.
 
     Args:
@@ -143,7 +145,7 @@ class MultilabelAveragePrecision(_MultilabelValues):
     _statistic = AVERAGE_PRECISION
 
 
-class MultilabelPrecisionRecallCurve(_MultilabelCurves[PRCurves]):
+class MultilabelPrecisionRecallCurve(_MultilabelCurves[PRCurves], Uncertainty[Interval]):
     """The precision-recall curve of each label, over all batches and ranks.
 
     Args:
