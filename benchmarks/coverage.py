@@ -70,7 +70,7 @@ class Trial:
 
     def mean_over_groups(self) -> Any:
         if not self.cell.mixed:
-            return True
+            return np.nan
         metric = rm.GroupedAUROC()
         metric.update(self.scores, self.labels, **self.options)
         return holds(metric.confidence_interval(), self.truth["auc"])
@@ -99,7 +99,7 @@ INTERVALS: dict[str, Callable[[Trial], Any]] = {
     "Macro AUROC": lambda t: [holds(t.columns(AUC, n), t.truth["auc"]) for n in (3, 12)],
     "Macro average precision": lambda t: [holds(t.columns(AP, n), t.truth["ap"]) for n in (3, 12)],
     "Macro average precision of 100 labels": lambda t: (
-        len(t.labels) > 200 or holds(t.columns(AP, 100), t.truth["ap"])
+        holds(t.columns(AP, 100), t.truth["ap"]) if len(t.labels) <= 200 else np.nan
     ),
     "Micro AUROC and average precision": lambda t: [
         holds(t.columns(function, 3, average="micro"), t.truth[key])
@@ -145,7 +145,7 @@ TESTS: dict[str, Callable[[Trial], Any]] = {
 
 
 def share_right(job: tuple[str, Cell, int, int]) -> float:
-    """For a method with several results, that of its worst."""
+    """For a method with several results, that of its worst. NaN where it does not apply."""
     name, cell, trials, seed = job
     torch.set_num_threads(1)
     random = np.random.default_rng([seed, CELLS.index(cell)])
@@ -157,19 +157,24 @@ def share_right(job: tuple[str, Cell, int, int]) -> float:
 def coverage(bench: Bench) -> None:
     with multiprocessing.get_context("spawn").Pool(torch.get_num_threads()) as pool:
 
-        def worst(name: str) -> tuple[float, str]:
+        def worst(name: str) -> tuple[float, str, float]:
             first = pool.map(share_right, [(name, c, TRIALS, 2 * bench.seed) for c in CELLS], 4)
             cells = [CELLS[i] for i in np.argsort(first, kind="stable")[:RETRIED]]
             again = pool.map(
                 share_right, [(name, c, MORE_TRIALS, 2 * bench.seed + 1) for c in cells], 1
             )
-            return min(zip(again, map(str, cells), strict=True))
+            return *min(zip(again, map(str, cells), strict=True)), float(np.nanmedian(first))
 
-        heading(f"95% intervals in {len(CELLS)} cells", ["Interval", "Covers", "In the worst cell"])
+        heading(
+            f"95% intervals in {len(CELLS)} cells",
+            ["Interval", "Covers", "In the worst cell", "Median"],
+        )
         for name in INTERVALS:
-            share, cell = worst(name)
-            row([name, f"{share:.1%}", cell])
-        heading("Tests at the 5% level", ["Test", "Rejects a true null", "In the worst cell"])
+            share, cell, median = worst(name)
+            row([name, f"{share:.1%}", cell, f"{median:.0%}"])
+        heading(
+            "Tests at the 5% level", ["Test", "Rejects a true null", "In the worst cell", "Median"]
+        )
         for name in TESTS:
-            share, cell = worst(name)
-            row([name, f"{1 - share:.1%}", cell])
+            share, cell, median = worst(name)
+            row([name, f"{1 - share:.1%}", cell, f"{1 - median:.0%}"])

@@ -9,11 +9,11 @@ import torch
 import roc_metric
 
 from .family import draw
-from .harness import Bench, PeakMemory, heading, row, significant
+from .harness import Bench, heading, row, significant
 
 
 def averages(bench: Bench) -> None:
-    heading("Macro intervals and tests", ["Case", "ms", "Over the macro AUROC", "Peak, B a score"])
+    heading("Macro intervals and tests", ["Case", "ms", "Over the macro AUROC"])
     for task, rows, count, kind in [
         ("multilabel", 20_000, 500, "probabilities"),
         ("multiclass", 20_000, 500, "probabilities"),
@@ -35,12 +35,11 @@ def averages(bench: Bench) -> None:
         }
         plain = partial(getattr(roc_metric, f"{task}_auroc"), scores, labels, count)
         timed = bench.time(calls | {"plain": plain})
-        for name, call in calls.items():
-            peak, seconds = PeakMemory(bench.device), timed[name][0]
-            call()
+        for name in calls:
+            seconds = timed[name][0]
             cells = significant(1000 * seconds), f"{seconds / timed['plain'][0]:.1f}x"
             case = f"{name}, {task}, {rows:,} x {count} {kind}"
-            row([case, *cells, f"{peak.growth() / scores.numel():.1f}"])
+            row([case, *cells])
 
 
 def bootstraps(bench: Bench) -> None:

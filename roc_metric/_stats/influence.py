@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._backend.sums import running_sum
 from .._kernel.counts import Counts, count_sorted
 from .._kernel.keys import labels_of, without_labels
 from .._kernel.segments import Segments, running_totals, tie_edges
@@ -90,16 +91,26 @@ def of_average_precision(ranked: Ranked) -> tuple[np.ndarray, np.ndarray]:
     tp, fp, _, points = ranked.counts
     added, tp, fp = tp[1:] - points.previous(tp), tp[1:], fp[1:]
     flagged, per_positive = tp + fp, points.spread(1 / or_one(ranked.totals()[1]))
-    values = points.sum(added * per_positive * (tp / flagged))
-    slope = added / flagged * ranked.seen / or_one(ranked.seen - 1)
+    # Only the thresholds that a positive has add to the sum.
+    rising = np.flatnonzero(rises := added > 0)
+    steps, reached = points.among(rising), flagged.take(rising)
+    added, seen, precision = added.take(rising), ranked.seen.take(rising), tp.take(rising) / reached
+    values = steps.sum(added * per_positive.take(rising) * precision)
+    slope = added / reached * seen / or_one(seen - 1)
+    next_step = running_sum(rises)[:-1]
+    next_step[next_step == points.spread(steps.stops)] = len(rising)
 
     def from_here_down(terms: np.ndarray) -> np.ndarray:
-        running = running_totals(terms, points)
-        return points.spread(points.last(running)) - points.previous(running)
+        running = running_totals(terms, steps)
+        return np.append(steps.spread(steps.last(running)) - steps.previous(running), 0).take(
+            next_step
+        )
 
-    lost, gained = (from_here_down(slope * (count / flagged)) for count in (tp, fp))
-    others = flagged.take(ranked.point) - ranked.weights
-    own = np.where(others > 0, 1 - fp.take(ranked.point) / or_one(others), 1).clip(0, 1)
+    lost, gained = from_here_down(slope * precision), from_here_down(slope * (1 - precision))
     influence = ranked.by_label(-lost, gained - points.spread(values))
-    influence = np.where(ranked.labels, influence + own, influence * rest_of(ranked.shares()))
-    return values, influence * ranked.weights * per_positive.take(ranked.point)
+    positives = np.flatnonzero(ranked.labels)
+    point, kept = ranked.point.take(positives), rest_of(ranked.shares())
+    others = flagged.take(point) - np.broadcast_to(ranked.weights, kept.shape)[positives]
+    influence[positives] += np.where(others > 0, 1 - fp.take(point) / or_one(others), 1).clip(0, 1)
+    kept[positives] = 1  # A negative's term is the whole change, and so has yet to be scaled.
+    return values, influence * kept * ranked.weights * per_positive.take(ranked.point)

@@ -91,7 +91,7 @@ def _band(design: Design, band: slice) -> _Band:
         if not design.is_area:
             biases = -ranked.layout.sum(each / rest_of(ranked.shares()))
         if not design.is_area and groups is not None:  # They raise it as they do the variance.
-            effect = np.square(of_units).sum((0, 2)) / or_one(ranked.layout.sum(each**2))
+            effect = total(np.square(of_units).sum(0)) / or_one(ranked.layout.sum(each**2))
             biases *= effect.clip(1)
         sides.append([values, biases, of_units])
     if len(sides) > 1:
@@ -161,7 +161,7 @@ def of_average(design: Design, by_positives: bool) -> list[Estimate]:
     """The mean over the columns that have a value. Without a unit, some column may have none."""
 
     def read(band: _Band) -> _Sums:
-        weights = (band.defined * (band.totals[1] if by_positives else 1.0))[:, None]
+        weights = np.where(band.defined, band.totals[1] if by_positives else 1, 0.0)[:, None]
         kept = (band.shares[design.needed] < WHOLE_SHARE).all(0) * weights
         if by_positives:
             kept *= 1 - band.shares[1]

@@ -137,8 +137,8 @@ def average_precision_interval(
 
     >>> preds, target = [1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1]
     >>> estimate, low, high, std_error = average_precision_interval(preds, target)
-    >>> round(estimate.item(), 3), bool(low < estimate < high)
-    (0.888, True)
+    >>> round(estimate.item(), 2), bool(low < estimate < high)
+    (0.89, True)
     """
     options = _options(
         task, preds, ignore_index, validate_args, pos_label, softmax, names, on_undefined

@@ -87,6 +87,19 @@ def save_named():
     (FOLDER / "named.pickle").write_bytes(pickle.dumps(module))
 
 
+def save_intervals():
+    scores, labels, weights, _, logits, _, tags = draw().values()
+    options = {"task": "multilabel", "average": None, "names": ["a", "b", "c"], "level": 0.9}
+    results = [
+        rm.auroc_interval(logits, tags, **options),
+        rm.average_precision_interval(logits, tags, **options),
+        rm.compare_auroc(logits, -logits, tags, **options),
+    ]
+    torch.save(results, FOLDER / "intervals.pt")
+    paired = rm.bootstrap(scores, labels, baseline=weights, n_resamples=100)
+    (FOLDER / "intervals.pickle").write_bytes(pickle.dumps([*results, paired]))
+
+
 def main():
     samples = draw()
     scores, labels, weights, groups, logits, classes, tags = samples.values()
@@ -158,6 +171,7 @@ def main():
     own = rm.StatisticMetric(BestF1(), "multilabel", num_labels=3)
     (FOLDER / "statistic.pickle").write_bytes(pickle.dumps(filled(own, logits, tags)))
     save_named()
+    save_intervals()
     run_ranks(on_two_ranks, 2)
 
 

@@ -168,8 +168,8 @@ def test_a_thousand_classes_give_one_figure_and_a_file_of_bounded_size(tmp_path)
 
 
 def test_options_say_when_they_apply_to_no_metric():
-    roc = ROCCallback(eer=True, confidence_level=0.9, include="*_pr", plot_every_n_epochs=0)
+    model = Family()
+    model.binary["pr"] = rm.BinaryEER()
+    roc = ROCCallback(eer=True, confidence_level=0.9, include="binary_pr")
     with pytest.warns(UserWarning, match="eer without .*, nor for confidence_level"):
-        trainer_with(roc=roc).validate(
-            Family(), DataLoader(sample(SIZE, COLUMNS), 8), verbose=False
-        )
+        trainer_with(roc=roc).validate(model, DataLoader(sample(SIZE, COLUMNS), 8), verbose=False)

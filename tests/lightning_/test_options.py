@@ -130,3 +130,24 @@ def test_a_pattern_that_matches_no_metric_is_warned_of():
 def test_bad_options_are_refused_at_once(options):
     with pytest.raises(TypeError, match=f"{next(iter(options))} must"):
         ROCCallback(**options)
+
+
+def _intervals(rank, world):
+    model = Model()
+    model.pair["a"] = rm.BinaryAveragePrecision()
+    logged = validate(model, ddp(world), confidence_level=0.9)
+    options = {"task": "multilabel", "level": 0.9}
+    precision = rm.average_precision_interval(SCORES[:, 0], LABELS[:, 0], level=0.9)
+    expected = {
+        "findings_auc": rm.auroc_interval(SCORES, LABELS, **options),
+        "findings_auc_mass": rm.auroc_interval(SCORES, LABELS, average=None, **options).column(1),
+        "pr_ap": precision,
+        "pair_a_ap": precision,
+    }
+    for key, interval in expected.items():
+        assert [logged[key + end] for end in ("", "_low", "_high")] == list(interval[:3])
+    assert "pair_b_specificity_low" not in logged
+
+
+def test_every_area_and_average_precision_gets_its_interval():
+    run_ranks(_intervals, 2)

@@ -225,3 +225,21 @@ def test_string_ids_that_version_2_saved_give_only_averages():
     with pytest.raises(ValueError, match="lacks the strings"):
         metric.compute()
     close(metric.summary()["auc"], BY_GROUP)
+
+
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_named_intervals_and_a_paired_bootstrap_open(version):
+    *pickled, paired = stored(version, "intervals.pickle")
+    close(paired.auc().estimate, AREA - sklearn_auc(WEIGHTS, LABELS))
+    area, precision = (
+        sklearn_value(n, LOGITS[:, 1], TAGS[:, 1]) for n in ("auroc", "average_precision")
+    )
+    for results in (pickled, torch.load(GOLDEN / f"version_{version}/intervals.pt")):
+        close([result.column("b")[0] for result in results], [area, precision, 2 * area - 1])
+        assert {result.level for result in results} == {0.9}
+
+
+def test_intervals_that_version_2_pickled_open_as_todays_types():
+    results = torch.load(GOLDEN / "version_2/results.pt", weights_only=False)
+    for name in ("AUROCInterval", "AUROCComparison", "Interval"):
+        assert type(results[name]) is getattr(roc_metric, name)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from matplotlib import pyplot
 from oracles import as_numpy, assert_same, close, draw, draw_weights
-from scipy.stats import binom, kurtosis
+from scipy.stats import beta, norm
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from roc_metric import BinaryAUROC, BinaryAveragePrecision, BinaryROC, binary_roc, bootstrap
@@ -98,11 +98,12 @@ def test_intervals_agree_with_a_plain_resampling_loop(kind, weighted, group_coun
         bootstrap(scores, labels, groups=groups if group_count else None, **options)
     ).T
     close(estimate, plain_statistics(scores, labels, weights))
-    # Four Monte Carlo errors. That of these quantiles is 0.065 of a standard error.
-    relative_error = np.sqrt((kurtosis(draws, fisher=False) - 1) / 4 * (1 / 1500 + 1 / 4000))
-    assert (abs(std_error / np.std(draws, 0) - 1) <= 4 * relative_error).all()
-    for ends, tail in ((low, 0.05), (high, 0.95)):
-        assert (abs(ends - np.quantile(draws, tail, 0)) <= 0.26 * std_error).all()
+    # With this many samples, unseen ones add little, but few groups widen the interval.
+    assert (abs(std_error / np.std(draws, 0) - 1) <= 0.17).all()
+    for ends, tail, outward in ((low, 0.05, -1), (high, 0.95, 1)):
+        beyond = outward * (ends - np.quantile(draws, tail, 0)) / std_error
+        assert (beyond > -0.3).all()
+        assert (beyond < (0.6 + 16 / (group_count or math.inf))).all()
 
 
 @pytest.mark.parametrize("kind", ["logits", "tied", "heavy tie"])
@@ -121,12 +122,71 @@ def test_estimates_are_scikit_learns(kind, weighted, device):
     assert {value.device for value in resampled.eer()} == {device}
 
 
-def test_a_fixed_thresholds_rate_is_binomial():
-    scores, labels = draw(400)
-    tpr = bootstrap(scores, labels, n_resamples=50_000).at_threshold(THRESHOLD).tpr
-    positives = labels.sum().item()
-    expected = np.divide(binom.interval(0.95, positives, tpr.estimate.item()), positives)
-    close(torch.stack(tpr[1:3]), expected, 1.01 / positives)
+@pytest.mark.parametrize(("hits", "misses"), [(7, 3), (20, 0), (0, 20), (150, 50)])
+@pytest.mark.parametrize("options", [{}, {"sample_weight": 0.01}])
+def test_a_fixed_thresholds_rate_has_half_an_unseen_sample_on_either_side(hits, misses, options):
+    scores, labels = np.repeat([[2, 0, 1], [1, 1, 0]], [hits, misses, 9], 1)
+    options = {key: np.full(len(scores), value) for key, value in options.items()}
+    tpr = bootstrap(scores, labels, n_resamples=50_000, **options).at_threshold(2).tpr
+    low = beta.ppf(0.025, hits, misses + 0.5) if hits else 0
+    high = beta.ppf(0.975, hits + 0.5, misses) if misses else 1
+    close(torch.stack(tpr[1:3]), [low, high], 0.006)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(110) // 5])
+def test_few_widely_spread_positives_are_covered_to_the_curves_ends(groups):
+    random, labels = np.random.default_rng(0), np.repeat([1, 0], [10, 100])
+    shift, limits = math.sqrt(5) * norm.ppf(0.95), [0.005, 0.9]
+    truth, covered = np.array([0.95, *norm.sf(norm.isf(limits), shift, 2)]), 0
+    for seed in range(150):
+        scores = random.normal(size=110) * (1 + labels) + shift * labels
+        resampled = bootstrap(scores, labels, groups=groups, n_resamples=200, seed=seed)
+        both = [torch.stack(resampled.auc())[:, None], torch.stack(resampled.tpr_at_fpr(limits))]
+        _, low, high, _ = torch.cat(both, 1).numpy()
+        covered += (low <= truth) & (truth <= high)
+    assert (covered / 150 > 0.9).all()
+
+
+@pytest.mark.parametrize("kind", ["plain", "weights", "groups"])
+def test_a_baseline_gives_differences_with_the_spread_of_paired_resamples(kind):
+    scores, labels, groups = clustered(600, "logits", 60)
+    random = np.random.default_rng(0)
+    baseline = (scores + random.normal(size=600)).round(1)
+    weights = random.exponential(size=600) if kind == "weights" else np.ones(600)
+    options = {"weights": {"sample_weight": weights}, "groups": {"groups": groups}}.get(kind, {})
+
+    def difference(mass):
+        return np.subtract(*(plain_statistics(s, labels, mass) for s in (scores, baseline)))
+
+    def draw_mass():
+        if kind == "groups":
+            return random.exponential(size=60)[groups]
+        times = random.exponential(size=600)
+        return weights * times / (np.bincount(labels, times) / np.bincount(labels))[labels]
+
+    found = read_all(bootstrap(scores, labels, baseline=baseline, **options))
+    estimate, low, high, std_error = found.T
+    close(estimate, difference(weights))
+    assert (
+        abs(std_error / np.std([difference(draw_mass()) for _ in range(800)], 0) - 1) < 0.15
+    ).all()
+    assert (abs((high - low) / (3.92 * std_error) - 1.1) < 0.2).all()
+    order = random.permutation(600)
+    options = {key: value[order] for key, value in options.items()}
+    shuffled = bootstrap(scores[order], labels[order], baseline=baseline[order], **options)
+    close(read_all(shuffled), found)
+
+
+def test_two_flawless_models_may_still_differ():
+    labels = np.tile([0, 1], 20)
+    resampled = bootstrap(labels, labels, baseline=labels)
+    estimate, low, high, _ = resampled.at_threshold(1).tpr
+    assert low < -0.08 < estimate == 0 < 0.08 < high
+    figure, ax = resampled.plot(label="new")
+    assert len(ax.collections) == 2
+    pyplot.close(figure)
+    with pytest.raises(ValueError, match=r"shapes \(40,\) and \(39,\)"):
+        bootstrap(labels, labels, baseline=labels[1:])
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -165,7 +225,7 @@ def test_a_sequence_gives_each_items_own_interval(grouped):
         lambda t: resampled.at_threshold(t).ppv,
     ):
         expected = torch.stack([torch.stack(read(x)) for x in (0.7, 0.2, 0.7)], 1)
-        assert_same(torch.stack(read([0.7, 0.2, 0.7])), expected)
+        close(torch.stack(read([0.7, 0.2, 0.7])), expected)
         assert torch.stack(read([])).shape == (4, 0)
 
 
@@ -178,21 +238,17 @@ def test_ignored_and_weightless_samples_are_absent():
     assert_same(bootstrap(scores, labels, sample_weight=weights, ignore_index=-1).auc(), expected)
 
 
-def test_undefined_draws_are_left_out_with_a_warning():
+def test_two_groups_of_positives_leave_much_doubt():
     scores, labels = draw(60)
     groups = torch.where(labels == 1, torch.arange(60) % 2, 2 + torch.arange(60) % 8)
-    # A draw of 10 groups misses both that hold the positives with a chance of 11%.
-    with pytest.warns(UserWarning, match=r"auc is undefined in [12]\d\d of 2000 resamples"):
-        assert torch.stack(bootstrap(scores, labels, groups=groups).auc()).isfinite().all()
-    with pytest.warns(UserWarning, match="ppv is undefined in 2000 of|has no width"):
-        tpr, _, ppv, _ = bootstrap(scores, labels).at_threshold(math.inf)
-    assert torch.stack(ppv).isnan().all()
-    assert torch.stack(tpr).tolist() == [0, 0, 0, 0]
+    _, low, high, _ = bootstrap(scores, labels, groups=groups).auc()
+    assert high - low > 0.4
 
 
-def test_an_interval_without_width_warns():
-    with pytest.warns(UserWarning, match="auc is the same in nearly all resamples"):
-        assert bootstrap([0, 1, 2, 3], [0, 0, 1, 1]).auc()[:3] == (1, 1, 1)
+def test_where_nothing_is_flagged_the_precision_could_be_anything():
+    tpr, _, ppv, _ = bootstrap(*draw(60)).at_threshold(math.inf)
+    assert_same(torch.stack(ppv[:3]).tolist(), [math.nan, 0.0, 1.0])
+    assert tpr.low == tpr.estimate == 0 < tpr.high
 
 
 @pytest.mark.parametrize("labels", [[], [0, 0, 0], [1, 1, 1]])

@@ -49,7 +49,7 @@ def test_interval_and_paired_test_match_the_pairwise_definition(kind, dtype, siz
     difference, error = credits.mean(), delong_std_error(credits)
     z = difference / error
     close(
-        torch.stack(compare_auroc(a, b, labels, level=0.9, ignore_index=-1)),
+        torch.stack(compare_auroc(a, b, labels, level=0.9, method="wald", ignore_index=-1)),
         [difference, *norm.interval(0.9, difference, error), z, 2 * norm.sf(abs(z))],
     )
 
@@ -69,7 +69,7 @@ def test_the_95_percent_interval_covers_about_95_percent():
 def test_a_large_input_whose_squares_pass_int64():
     scores, labels = draw(4_000_000, "tied")
     interval = auroc_interval(scores, labels)
-    against_chance = compare_auroc(scores, torch.zeros_like(scores), labels)
+    against_chance = compare_auroc(scores, torch.zeros_like(scores), labels, method="wald")
     close(against_chance.z * interval.std_error, interval.auc - 0.5)
 
 
@@ -78,22 +78,27 @@ def test_zero_variance_warns():
     with pytest.warns(UserWarning, match="variance is zero"):
         assert torch.stack(auroc_interval(labels, labels, method="wald")).tolist() == [1, 1, 1, 0]
     with pytest.warns(UserWarning, match="variance is zero"):
-        assert torch.stack(compare_auroc(scores, scores, labels)).tolist() == [0, 0, 0, 0, 1]
+        assert torch.stack(compare_auroc(scores, scores, labels, method="wald")).tolist() == [
+            0,
+            0,
+            0,
+            0,
+            1,
+        ]
     with pytest.warns(UserWarning, match="variance is zero"):
-        assert compare_auroc(-labels, labels, labels)[3:] == (-math.inf, 0)
+        assert compare_auroc(-labels, labels, labels, method="wald")[3:] == (-math.inf, 0)
 
 
 @pytest.mark.parametrize(
-    ("options", "weights", "named"),
+    ("options", "named"),
     [
-        ({}, [1, 1, 2, 2], "sample_weight"),
-        ({"max_fpr": 0.5}, None, "max_fpr"),
-        ({"thresholds": 5}, None, "thresholds"),
+        ({"max_fpr": 0.5}, "max_fpr"),
+        ({"thresholds": 5}, "thresholds"),
     ],
 )
-def test_the_metric_refuses_what_the_method_does_not_cover(options, weights, named):
+def test_the_metric_refuses_what_the_method_does_not_cover(options, named):
     metric = BinaryAUROC(**options)
-    metric.update([0.1, 0.5, 0.4, 0.8], [0, 0, 1, 1], weights)
+    metric.update([0.1, 0.5, 0.4, 0.8], [0, 0, 1, 1])
     with pytest.raises(ValueError, match=f"but got {named}.*use bootstrap"):
         metric.confidence_interval()
 
@@ -101,9 +106,7 @@ def test_the_metric_refuses_what_the_method_does_not_cover(options, weights, nam
 @pytest.mark.parametrize(
     "function", [auroc_interval, lambda s, *args, **kwargs: compare_auroc(s, s, *args, **kwargs)]
 )
-def test_the_functions_refuse_it_too(function):
-    with pytest.raises(ValueError, match="but got sample_weight"):
-        function([1, 2], [0, 1], sample_weight=[1, 1])
+def test_the_functions_refuse_too_few_samples(function):
     with pytest.raises(ValueError, match="at least two samples of each class, but got 1 positive"):
         function([1, 2, 3], [0, 1, 0])
     with pytest.raises(ValueError, match="level"):

@@ -47,26 +47,36 @@ def obuchowski_std_error(credits, labels, groups):
     return math.sqrt(s10 / m + s01 / n + 2 * s11 / (m * n))
 
 
+def newcombe(x, auc, positives, negatives, level=0.95):
+    """This is 0 at the ends of his interval."""
+    star = (positives + negatives) / 2 - 1
+    variance = x * (1 - x) * (1 + star * (1 - x) / (2 - x) + star * x / (1 + x))
+    return abs(auc - x) - norm.interval(level)[1] * math.sqrt(variance / (positives * negatives))
+
+
 @pytest.mark.parametrize("kind", ["logits", "tied"])
-@pytest.mark.parametrize("size", [12, 300])
-def test_the_default_is_a_welch_interval_on_the_logit_scale(kind, size, device):
+@pytest.mark.parametrize("size", [12, 60, 300])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_default_is_a_logit_interval_that_leans_to_newcombes(kind, size, sign, device):
     scores, labels = draw(size, kind, device=device)
+    scores = sign * (scores + (size > 12) * labels)
     credits = pair_credits(scores, labels)
     parts = [(v.var(ddof=1) / len(v), len(v) - 1) for v in (credits.mean(1), credits.mean(0))]
     auc, error = credits.mean(), delong_std_error(credits)
     dof = error**4 / sum(part**2 / count for part, count in parts)
     ends = expit(t.interval(0.9, dof, logit(auc), error / (auc * (1 - auc))))
+    side = int(auc < 0.5)
+    limit = brentq(lambda x: newcombe(x, auc, *credits.shape, 0.9), auc, side or 1e-9)
+    reach = ends[side] + np.array([side - 1, side]) / min(credits.shape)
+    ends[side] = np.clip(limit, *reach)
     close(torch.stack(auroc_interval(scores, labels, level=0.9)), [auc, *ends, error], 1e-10)
 
 
 @pytest.mark.parametrize(("positives", "negatives"), [(2, 2), (10, 100), (5000, 5000)])
+@pytest.mark.filterwarnings("ignore:There are only 4 groups")
 def test_separated_classes_get_newcombes_interval(positives, negatives):
-    def excess(x):
-        star = (positives + negatives) / 2 - 1
-        variance = x * (1 - x) * (1 + star * (1 - x) / (2 - x) + star * x / (1 + x))
-        return 1 - x - norm.ppf(0.975) * math.sqrt(variance / (positives * negatives))
-
-    labels, low = np.repeat([1, 0], [positives, negatives]), brentq(excess, 0.01, 1 - 1e-9)
+    labels = np.repeat([1, 0], [positives, negatives])
+    low = brentq(lambda x: newcombe(x, 1, positives, negatives), 0.01, 1 - 1e-9)
     close(torch.stack(auroc_interval(labels, labels)), [1, low, 1, 0], 1e-10)
     close(torch.stack(auroc_interval(-labels, labels)), [0, 0, 1 - low, 0], 1e-10)
     thrice, groups = labels.repeat(3), np.arange(len(labels)).repeat(3)
@@ -77,13 +87,15 @@ def test_separated_classes_get_newcombes_interval(positives, negatives):
 
 
 @pytest.mark.parametrize(
-    ("positives", "negatives", "truth"), [(10, 100, 0.95), (10, 10, 0.9), (50, 50, 0.99)]
+    ("positives", "negatives", "truth"),
+    [(10, 100, 0.95), (10, 10, 0.9), (50, 50, 0.99), (10, 100, 0.99)],
 )
 def test_the_default_covers_with_few_samples(positives, negatives, truth):
     random, labels = np.random.default_rng(0), np.repeat([1, 0], [positives, negatives])
-    trials = random.normal(size=(600, len(labels))) + math.sqrt(2) * norm.ppf(truth) * labels
+    noise = random.normal(size=(600, len(labels))) * (1 + labels)  # The positives spread widely.
+    trials = noise + math.sqrt(5) * norm.ppf(truth) * labels
     intervals = [auroc_interval(scores, labels) for scores in trials]
-    assert np.mean([low <= truth <= high for _, low, high, _ in intervals]) > 0.88
+    assert np.mean([low <= truth <= high for _, low, high, _ in intervals]) > 0.9
 
 
 IDS = {
@@ -119,7 +131,10 @@ def test_the_clustered_variance_matches_the_pairwise_definition(kind, ids, dtype
     credits -= pair_credits(b, labels)
     error = obuchowski_std_error(credits, labels, groups)
     expected = [credits.mean(), *norm.interval(0.95, credits.mean(), error), credits.mean() / error]
-    close(torch.stack(compare_auroc(a, b, labels, groups=groups, **options)[:4]), expected)
+    close(
+        torch.stack(compare_auroc(a, b, labels, groups=groups, method="wald", **options)[:4]),
+        expected,
+    )
 
 
 @pytest.mark.parametrize("function", [auroc_interval, paired])
@@ -183,7 +198,7 @@ def test_copies_of_a_sample_in_its_group_add_no_certainty():
 def test_a_table_of_scores_is_not_pooled_unless_asked(groups):
     scores, labels = (column.view(30, 4) for column in draw(120))
     for call in (auroc_interval, bootstrap, functools.partial(compare_auroc, -scores)):
-        with pytest.raises(ValueError, match=r"\(30, 4\).*one column at a time.*preds\[:, None\]"):
+        with pytest.raises(ValueError, match=r"\(30, 4\).*task=.*preds\[:, None\]"):
             call(scores, labels, groups=groups)
     close(
         auroc_interval(scores[:, 1], labels[:, 1], groups=groups).auc,
@@ -236,15 +251,26 @@ def test_too_few_groups_are_refused(function):
         function(scores, labels, groups=torch.arange(40) * (1 - labels) - labels)
 
 
-def test_two_cohorts_get_a_z_test(device):
+def test_two_cohorts_can_get_a_z_test(device):
     cohorts = draw(80, device=device), draw(200, "tied", device=device)
     a, b = (pair_credits(*cohort) for cohort in cohorts)
     difference, error = a.mean() - b.mean(), math.hypot(*map(delong_std_error, (a, b)))
     z = difference / error
     close(
-        torch.stack(compare_independent(*(auroc_interval(*c) for c in cohorts), level=0.9)),
+        torch.stack(
+            compare_independent(*(auroc_interval(*c) for c in cohorts), level=0.9, method="wald")
+        ),
         [difference, *norm.interval(0.9, difference, error), z, 2 * norm.sf(abs(z))],
     )
+
+
+def test_two_cohorts_intervals_are_combined_by_their_ends():
+    a, b = (auroc_interval(*draw(size), level=0.8) for size in (25, 200))
+    difference, low, high, _, p_value = compare_independent(a, b, level=0.8)
+    close(low, difference - (a.auc - a.low).hypot(b.high - b.auc))
+    close(high, difference + (a.high - a.auc).hypot(b.auc - b.low))
+    touching = compare_independent(a, b, level=1 - p_value.item())
+    close(min(abs(touching.low), abs(touching.high)), 0)
 
 
 def test_a_tiny_separated_cohort_is_not_taken_as_certain():
@@ -267,5 +293,5 @@ def test_bad_arguments():
 def test_a_cohort_compares_with_published_figures():
     own = auroc_interval([1, 2, 3, 6, 4, 5, 7, 8], [0, 0, 0, 0, 1, 1, 1, 1])
     published = type(own)(auc=0.8, low=0.7, high=0.9, std_error=0.05)
-    expected = (0.8 - 0.875) / math.hypot(0.05, own.std_error)
+    expected = (0.8 - 0.875) / math.hypot(0.1, 0.875 - own.low) * norm.ppf(0.975)
     assert compare_independent(published, own).z.item() == pytest.approx(expected)

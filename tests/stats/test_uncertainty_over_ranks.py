@@ -27,8 +27,8 @@ def _ranks_change_no_result(rank, world):
         expected = bootstrap(scores, labels, n_resamples=50, seed=5, **columns)
         assert_same(intervals(metric.bootstrap(n_resamples=50, seed=5)), intervals(expected))
         if "sample_weight" in columns:
-            with pytest.raises(ValueError, match="but got sample_weight"):
-                metric.confidence_interval()
+            expected = auroc_interval(scores, labels, **columns)
+            torch.testing.assert_close(metric.confidence_interval(), expected, rtol=1e-12, atol=0)
         else:
             assert_same(metric.confidence_interval(), auroc_interval(scores, labels, **columns))
 
