@@ -80,7 +80,7 @@ def test_the_lightning_example_logs_each_epoch_and_closes_its_group(tmp_path):
 
 def test_the_comparison_example_picks_a_threshold(tmp_path):
     assert "score >= " in run_example("compare_models.py", tmp_path)
-    assert (tmp_path / "model_comparison.png").exists()
+    assert {path.name for path in tmp_path.iterdir()} == {"model_comparison.png", "subgroups.png"}
 
 
 def test_the_digits_example_scores_each_class(tmp_path):

@@ -80,6 +80,7 @@ def assert_like(ours, theirs, name):
             assert_like(*pair, "first differs" if is_roc and i == 2 else name)
         return
     assert ours.shape == theirs.shape
+    theirs = theirs.masked_fill(theirs == 1e6, torch.nan)  # They mark no threshold in both ways.
     skip = name == "first differs"  # The threshold above all scores.
     # They take the nearest point for the equal error rate, and we interpolate.
     tolerance = 0.02 if name.lower().endswith("eer") else 2e-6
