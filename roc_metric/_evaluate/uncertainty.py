@@ -130,26 +130,26 @@ def _by_delong(pools: Sequence[Pool]) -> Sequence[Estimate]:
     return estimates
 
 
-def _by_jackknife(pools: list[Pool], request: Request, defined: np.ndarray) -> list[list[Estimate]]:
-    pool, average = pools[0], request.average
+def _design(pools: list[Pool], request: Request) -> jackknife.Design:
+    """The samples of gathered pools as columns. A binary task or a micro average has one."""
+    pool, is_area = pools[0], isinstance(request.statistic, Area)
     samples = [units.on_host(own) for own in pools]
-    rows = samples[0].rows
-    groups = (
-        np.unique(to_array(samples[0].groups), return_inverse=True)[1] if pool.grouped else None
-    )
-    counted = pool.counted_columns()
+    groups = None
+    if pool.grouped:
+        _, groups = np.unique(to_array(samples[0].groups), return_inverse=True)
     if pool.options.columns:
         models = [p.columns_of(s, request.one_vs_one) for p, s in zip(pools, samples, strict=True)]
-    if pool.options.columns and average == "micro":  # One curve, to which a row adds many samples.
+        if request.average != "micro":
+            return jackknife.Design(models, is_area, groups)
+        counted = pool.counted_columns()  # Each row is now a group of so many samples.
+        groups = (np.arange(samples[0].rows) if groups is None else groups).repeat(counted.sum())
         samples = [_pooled(model, counted) for model in models]
-        groups = (np.arange(rows) if groups is None else groups).repeat(counted.sum())
-    if average == "micro":
-        models = [
-            Columns([Samples.of(*(f[:, None] for f in s[: 2 + s.weighted]))]) for s in samples
-        ]
-        counted = np.ones(1, bool)
-    design = jackknife.Design(models, isinstance(request.statistic, Area), groups, counted)
+    upright = (Samples.of(*(f[:, None] for f in own[: 2 + own.weighted])) for own in samples)
+    return jackknife.Design([Columns([own]) for own in upright], is_area, groups)
 
+
+def _by_jackknife(pools: list[Pool], request: Request, defined: np.ndarray) -> list[list[Estimate]]:
+    pool, average, design = pools[0], request.average, _design(pools, request)
     if average in ("macro", "weighted"):
         found = [jackknife.of_average(design, by_positives=average == "weighted")]
         if math.isnan(found[0][0].variance):
@@ -161,7 +161,7 @@ def _by_jackknife(pools: list[Pool], request: Request, defined: np.ndarray) -> l
         columns = jackknife.of_columns(design)
         found = [column.sides for column in columns]
         if average == "micro":
-            check_units(columns[0].units, groups is not None)
+            check_units(columns[0].units, design.groups is not None)
         else:
             noun = "classes" if pool.options.task == "multiclass" else "labels"
             _report_too_few([sides[0] for sides in found], defined, noun, pool.options.names, pool)

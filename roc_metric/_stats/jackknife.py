@@ -32,7 +32,6 @@ class Design(NamedTuple):
     models: Sequence[Columns]  # on the host, and alike but for their scores
     is_area: bool  # the AUROC, and not average precision
     groups: np.ndarray | None  # each row's, numbered from 0
-    counted: np.ndarray  # a mask of the columns that count
 
     @property
     def needed(self) -> slice:
@@ -80,33 +79,38 @@ def _band(design: Design, band: slice) -> _Band:
     def by_unit(terms: np.ndarray | None) -> np.ndarray:
         return np.bincount(slots, terms, math.prod(shape)).reshape(shape)
 
-    sides = []
+    sides: list[list[np.ndarray]] = []
     for columns in design.models:
         ranked, rows = _ranked(columns, band)
         slots = np.multiply(ranked.labels, count * shape[2], dtype=np.intp)
         slots += ranked.layout.spread(np.arange(count) * shape[2])
         slots += rows if groups is None else groups.take(rows)
+        if not sides:  # These are the same for all models.
+            totals, (shares, sizes) = ranked.totals(), _shares(ranked, by_unit)
         values, each = (of_area if design.is_area else of_average_precision)(ranked)
         of_units, biases = by_unit(each), np.zeros(count)
         if not design.is_area:
-            biases = -ranked.layout.sum(each / rest_of(ranked.shares()))
+            changes = each / rest_of(ranked.shares())
+            biases = -ranked.layout.sum(changes)
         if not design.is_area and groups is not None:  # They raise it as they do the variance.
-            effect = total(np.square(of_units).sum(0)) / or_one(ranked.layout.sum(each**2))
-            biases *= effect.clip(1)
+            squares = total(np.square(of_units / rest_of(shares)).sum(0))
+            biases *= (squares / or_one(ranked.layout.sum(changes**2))).clip(1)
         sides.append([values, biases, of_units])
     if len(sides) > 1:
         sides.append([first - second for first, second in zip(*sides, strict=True)])
-
-    totals, samples = ranked.totals(), by_unit(None)
-    if isinstance(ranked.weights, np.ndarray):
-        shares = by_unit(ranked.shares())
-        means = shares / or_one(samples)  # Kish's effective number, of the units' mean weights
-        sizes = total(means) ** 2 / or_one(total(means**2))
-    else:
-        shares, sizes = samples / or_one(totals)[..., None], np.count_nonzero(samples, -1)
-    defined = design.counted[band] & (totals[design.needed] > 0).all(0)
+    defined = np.asarray((totals[design.needed] > 0).all(0))
     values, biases, influence = map(np.stack, zip(*sides, strict=True))
     return _Band(values, biases, influence, shares, totals, sizes, defined)
+
+
+def _shares(ranked: Ranked, by_unit: Callable[[Any], np.ndarray]) -> tuple[np.ndarray, Any]:
+    """A `_Band`'s `shares` and `sizes`."""
+    samples = by_unit(None)
+    if not isinstance(ranked.weights, np.ndarray):
+        return samples / or_one(ranked.totals())[..., None], np.count_nonzero(samples, -1)
+    shares = by_unit(ranked.shares())
+    means = shares / or_one(samples)  # Kish's effective number, of the units' mean weights
+    return shares, total(means) ** 2 / or_one(total(means**2))
 
 
 def _each_band(design: Design, read: Callable[[_Band], T]) -> Iterator[T]:
