@@ -62,8 +62,8 @@ def ends(estimate: Estimate, level: float, method: Method = "logit") -> tuple[fl
         return _score_limit(estimate, value, 0, z), _score_limit(estimate, value, 1, z)
     # On the logit scale the estimate is nearly symmetric, and the ends stay inside (0, 1).
     margin, bias = critical_value(level, dof) * std_error, max(bias, 0)
-    # The true bias of an average precision is often up to twice the jackknife's.
-    low, high = _shifted(value, -margin - 2 * bias), _shifted(value, max(margin - bias / 2, 0))
+    # The true bias of an average precision lies between 0 and about twice the jackknife's.
+    low, high = _shifted(value, -margin - 2 * bias), _shifted(value, margin)
     # Few samples often miss a model's rare, large errors, and then their variance misses them too.
     if value >= 0.5:
         low = _score_limit(estimate, low, max(low - 1 / prior.units, 0), z)
