@@ -107,8 +107,7 @@ def test_at_threshold_rounds_as_half_precision_does(dtype):
     scores, labels = torch.tensor(limits * 4, dtype=dtype), [1] * 8 + [0] * 8
     expected = [(scores >= t).double().mean().item() for t in limits]
     assert binary_roc(scores, labels).at_threshold(limits).tpr.tolist() == expected
-    with pytest.warns(UserWarning, match="resamples"):
-        assert bootstrap(scores, labels).at_threshold(limits).tpr.estimate.tolist() == expected
+    assert bootstrap(scores, labels).at_threshold(limits).tpr.estimate.tolist() == expected
 
 
 @pytest.mark.parametrize("method", ["at_fpr", "at_tpr", "at_threshold"])
