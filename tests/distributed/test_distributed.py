@@ -317,8 +317,7 @@ def _faults(rank, world):
         metric.compute()
     metric.reset()
     metric.update(*own, None if rank else torch.ones(len(own[0])))
-    with pytest.raises(ValueError, match="got sample_weight"):
-        metric.confidence_interval()
+    close(metric.confidence_interval().low, roc_metric.auroc_interval(scores, labels).low.item())
     assert_result(metric.compute(), scores, labels)
 
     metric = BinaryAUROC()
