@@ -18,12 +18,11 @@ def check(pool: Pool, within_groups: bool = False) -> None:
         return
     pool.refuse_replicated()
     if pool.flags & flags.MAPS:
+        remedy = "Flatten" if within_groups else "Pass groups, with an id for each row, or flatten"
         raise NotCoveredError(
             "The input has several values for each leading row, such as an image's pixels, and "
             "treating those as independent would give far too narrow an interval. "
-            + "Pass groups, with an id for each row, or flatten" * (not within_groups)
-            + "Flatten" * within_groups
-            + " the input if its values really are independent."
+            f"{remedy} the input if its values really are independent."
         )
     if pool.flags & flags.FOLDED_WEIGHTS:
         raise NotCoveredError(

@@ -111,7 +111,7 @@ class Block:
         # A tie's negatives come just before its first positive, and their keys are less by one.
         first = before + (points.previous(tp) + points.spread(self.layout.starts))[at]
         if len(tied := nonzero(keys.take(first - 1) + 1 == keys.take(first))):
-            before[tied] -= first[tied] - self.layout.find(keys, first[tied], -1)
+            before[tied] -= first[tied] - self.layout.tie_starts(keys, first[tied])
         return before
 
     def highest(self, counts: Counts) -> Any:

@@ -82,9 +82,9 @@ class Whole:
         """Each segment's value, from what a `row` picked. Only a whole layout can be `missing`."""
         return picked.item() if len(picked) else missing
 
-    def find(self, keys: np.ndarray, rows: np.ndarray, change: int) -> np.ndarray:
-        """Where the key of each of `rows` would first be in its segment, after a `change`."""
-        return keys.searchsorted(keys.take(rows) + change)
+    def tie_starts(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Where the tie of each of these positives starts. Its negatives' keys are less by one."""
+        return keys.searchsorted(keys.take(rows) - 1)
 
 
 class Segments:
@@ -169,9 +169,8 @@ class Segments:
     def each(self, picked: Array, missing: float = math.nan) -> Array:
         return picked
 
-    def find(self, keys: np.ndarray, rows: np.ndarray, change: int) -> np.ndarray:
-        """For a `change` that is at most 0."""
-        wanted, high = keys.take(rows) + change, rows
+    def tie_starts(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        wanted, high = keys.take(rows) - 1, rows
         low = self.edges.take(self.edges.searchsorted(rows, "right") - 1)
         # Most ties are short, so look back in doubling strides before halving the rest.
         stride = 2

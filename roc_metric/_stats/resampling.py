@@ -87,12 +87,12 @@ class Population(NamedTuple):
 
         With groups it grows by the area's design effect, up to the weight of a whole group.
         """
-        tp, fp = (side[0, 1:-1] for side in self.observed(np.arange(len(self.thresholds) + 1)))
-        found = []
-        for (reached, weights, groups), other in ((self.positives, fp), (self.negatives, tp)):
+        found, classes = [], (self.positives, self.negatives)
+        for (reached, weights, groups), others in zip(classes, classes[::-1], strict=True):
             weights = np.ones(reached[-1] if self.grouped else 1) if weights is None else weights
             weight = np.square(weights).sum() / weights.sum()
             if self.grouped and groups is not None:
+                other = _Cells(others, np.arange(len(reached))).observed()[0, 1:-1]
                 placements = ((other[1:] + other[:-1]) / other[-1]).repeat(np.diff(reached))
                 errors = weights * (placements - np.average(placements, weights=weights))
                 whole_group = np.square(np.bincount(groups, weights)).sum() / weights.sum()

@@ -206,7 +206,8 @@ class CurveMetric(CountsMetric, Generic[Result]):
         from ..curve._plotting import draw_result
 
         several, count = self._average() == "none", self._options.columns
-        names, axis_labels = self._options.names, None
+        names = self._options.names
+        axis_labels: Sequence[str] = ()
         if labels is not None:
             given = () if isinstance(labels, str) else tuple(map(str, labels))
             if count and len(given) == count:
@@ -227,7 +228,7 @@ class CurveMetric(CountsMetric, Generic[Result]):
             ax,
             kind=kind,
             label=label,
-            axis_labels=axis_labels or (),
+            axis_labels=axis_labels,
             score=score,
             **line_options,
         )
